@@ -19,6 +19,34 @@ type Agent struct {
 	Schema json.RawMessage `json:"schema,omitempty"`
 	// Request holds fields to add to each request's body; null removes one.
 	Request map[string]json.RawMessage `json:"request,omitempty"`
+	// Context is what the model is told of the day and the folder. It stands
+	// apart from Instructions, since a replay does not compare it.
+	Context string `json:"context,omitempty"`
+	// Plan queues the writes until the model answers.
+	Plan bool `json:"plan,omitempty"`
+	// Policy is the command that rules on each pause.
+	Policy []string `json:"policy,omitempty"`
+	// Keys has each approver's SSH public key, as its type and its base64.
+	Keys map[string]string `json:"keys,omitempty"`
+	// Roles share the run by handoff. The first begins.
+	Roles []Role `json:"agents,omitempty"`
+	Price *Price `json:"price,omitempty"`
+}
+
+// Role is one of a file's several agents.
+type Role struct {
+	Name         string   `json:"name"`
+	Description  string   `json:"description,omitempty"`
+	Instructions string   `json:"instructions,omitempty"`
+	Tools        []string `json:"tools,omitempty"`
+	Handoffs     []string `json:"handoffs,omitempty"`
+}
+
+// Price is that of a million tokens. Without Cached, those cost what other input does.
+type Price struct {
+	Input  float64  `json:"input"`
+	Output float64  `json:"output"`
+	Cached *float64 `json:"cached,omitempty"`
 }
 
 // Tool returns the whitelisted tool of that name, or nil.
@@ -37,8 +65,7 @@ const (
 	Write = "write"
 )
 
-// Tool is one entry of the whitelist: a command tool if it has a Command, an
-// MCP tool if it has a Server, and otherwise the built-in of that name.
+// Tool is one entry of the whitelist.
 type Tool struct {
 	Name        string          `json:"name"`
 	Effect      string          `json:"effect"`
@@ -54,8 +81,51 @@ type Tool struct {
 	Preview    []string          `json:"preview,omitempty"`
 	Seen       map[string]string `json:"seen,omitempty"`
 	Idempotent bool              `json:"idempotent,omitempty"`
-	// Listed is the one field that does not come from the agent file.
+	HTTP       *HTTP             `json:"http,omitempty"`
+	// PreviewRead names the read that is this write's preview.
+	PreviewRead string `json:"preview_read,omitempty"`
+	// Returns names the keys of the result that a later step may refer to.
+	Returns []string `json:"returns,omitempty"`
+	// Handoff names the role that gets the conversation.
+	Handoff string `json:"handoff,omitempty"`
+	// Hidden marks a read that is kept as a preview, and is not offered.
+	Hidden bool `json:"hidden,omitempty"`
+	// Listed is how the tool describes itself, and does not come from the agent file.
 	Listed Listing `json:"listed,omitzero"`
+}
+
+// HTTP is the request that a tool makes. URL and Headers keep ${VAR} unexpanded.
+type HTTP struct {
+	Method  string            `json:"method"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// Kind is what stands behind a tool.
+type Kind int
+
+// The kinds of tool.
+const (
+	BuiltinTool Kind = iota
+	CommandTool
+	MCPTool
+	HTTPTool
+	HandoffTool
+)
+
+// Kind reads the kind from the stored form, which has a field for each.
+func (t *Tool) Kind() Kind {
+	switch {
+	case t.Server != "":
+		return MCPTool
+	case t.Command != nil:
+		return CommandTool
+	case t.HTTP != nil:
+		return HTTPTool
+	case t.Handoff != "":
+		return HandoffTool
+	}
+	return BuiltinTool
 }
 
 // Listing is how a built-in or an MCP server describes a tool.
@@ -84,6 +154,7 @@ type Server struct {
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	Cwd     string            `json:"cwd,omitempty"`
 }
 
 // The durability modes. A write's start and result reach the disk in all three.
@@ -116,6 +187,10 @@ type Settings struct {
 	// and with RecordedTools for the tools and the approvers too.
 	Replay        string `json:"replay,omitempty"`
 	RecordedTools bool   `json:"recorded_tools,omitempty"`
+	// MaxCost is in the currency of the price. Zero is no limit.
+	MaxCost float64 `json:"max_cost,omitempty"`
+	// AgentFile is the agent file's name in AgentDir, and empty if there is none.
+	AgentFile string `json:"agent_file,omitempty"`
 }
 
 // Duration is stored as text, such as "1h30m0s".

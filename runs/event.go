@@ -86,6 +86,8 @@ type Attempt struct {
 	MS     int64  `json:"ms"`
 	// WaitMS is the wait before the next attempt.
 	WaitMS int64 `json:"wait_ms,omitempty"`
+	// Cost is nil if it is not known.
+	Cost *float64 `json:"cost,omitempty"`
 
 	Time time.Time `json:"-"` // when it ended; set by the fold
 }
@@ -111,6 +113,10 @@ type Reply struct {
 	// Miss is the message sent back when the answer fails the run's schema. It
 	// is part of the reply so that no crash can leave a bad answer standing.
 	Miss string `json:"miss,omitempty"`
+	// Cost is nil if it is not known.
+	Cost *float64 `json:"cost,omitempty"`
+	// Format1 marks the replay of a turn of format 1, whose rules it keeps.
+	Format1 bool `json:"format1,omitempty"`
 }
 
 // Asked is a call as the model asked for it.
@@ -149,6 +155,10 @@ type Pending struct {
 	ID      string   `json:"id"`
 	Command []string `json:"command,omitempty"`
 	Preview string   `json:"preview,omitempty"`
+	// File is the path that a file write changes. Its Preview is then a patch.
+	File string `json:"file,omitempty"`
+	// Guarded marks a write to one of the agent's own files, which waits for a person.
+	Guarded bool `json:"guarded,omitempty"`
 }
 
 // The verbs of a decision. Expired and Stale are nobody's: they void a pause.
@@ -197,6 +207,10 @@ const (
 	ToolFailed       = "tool_failed"
 	Timeout          = "timeout"
 	Rejected         = "rejected"
+	Skipped          = "skipped"
+	Unresolved       = "unresolved"
+	// Queued is no error and no outcome: the call has become a step of the plan.
+	Queued = "queued"
 )
 
 // Result ends a call.

@@ -69,6 +69,17 @@ type Call struct {
 	Result   *Result
 	// Ended is when the result was recorded.
 	Ended time.Time
+	// Shown is what the approver was shown of the write.
+	Shown *Pending
+
+	// The loop sets the rest on the copy that it hands to the tools.
+
+	// After lists writes that have not been made, and that the file tools take as made.
+	After []*Call
+	// Excused names the arguments that hold a reference, and so are not checked yet.
+	Excused []string
+	// Format1 asks for a file write to be shown and made as format 1 did it.
+	Format1 bool
 }
 
 // The roles of a message.

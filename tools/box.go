@@ -30,16 +30,24 @@ const (
 	Temporary             // it did nothing, and another attempt may succeed
 	Fatal                 // it is not permitted, and the run must not go on
 	Lost                  // it was cut short, and may or may not have acted
+	Unstarted             // it was stopped before it could act, and has no result
+	Asking                // only the user can give the result
 )
 
 // Outcome is what one attempt gave. Code and Text are as in [runs.Result].
 type Outcome struct {
 	Fate       Fate
 	Code, Text string
+	// Wait is how long the tool asks to be left alone before another attempt.
+	Wait time.Duration
+	// File and Guarded are as in [runs.Pending]. Site stands for the text that an
+	// edit replaces, and is the same wherever other writes have moved that text.
+	File, Site string
+	Guarded    bool
 }
 
 func failure(fate Fate, format string, args ...any) Outcome {
-	return Outcome{fate, runs.ToolFailed, fmt.Sprintf(format, args...)}
+	return Outcome{Fate: fate, Code: runs.ToolFailed, Text: fmt.Sprintf(format, args...)}
 }
 
 // Place says where a run's tools work. Paths are absolute.
@@ -48,6 +56,8 @@ type Place struct {
 	// RunsDir is hidden from the built-ins.
 	RunsDir string
 	Tether  runs.Tether
+	// AgentFile is the agent file, or where one would be looked for.
+	AgentFile string
 }
 
 // Box holds one run's tools. Reads may run in it side by side.

@@ -192,7 +192,7 @@ func TestReplies(t *testing.T) {
 			{`"error":{"code":-32004,"message":"a code that the SDK uses too"}`, runs.ToolFailed, "a code that the SDK uses too"},
 		}
 		for _, c := range cases {
-			if got := r.run("put", args("reply", c.reply)); got != (Outcome{Finished, c.code, c.text}) {
+			if got := r.run("put", args("reply", c.reply)); got != (Outcome{Code: c.code, Text: c.text}) {
 				r.Errorf("%s gave %+v", c.reply, got)
 			}
 		}
