@@ -2,7 +2,7 @@
 
 // These tests need a real model: see docs/local-model.md. Their expectations
 // are ones that the model of scripts/local-model meets.
-package main
+package e2e
 
 import (
 	"encoding/json"
@@ -124,7 +124,11 @@ func TestLiveHelpDesk(t *testing.T) {
 			if len(made) != 1 {
 				t.Fatalf("%d tickets, want 1", len(made))
 			}
-			l.match(done.Answer, regexp.MustCompile(`INC-\d+`).FindString(fileText(t, made[0])))
+			id := regexp.MustCompile(`INC-\d+`).FindString(fileText(t, made[0]))
+			if id == "" {
+				t.Fatalf("the ticket %s has no id", made[0])
+			}
+			l.match(done.Answer, id+`\b`)
 		})
 	}
 }

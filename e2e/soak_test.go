@@ -1,6 +1,6 @@
 //go:build soak && unix
 
-package main
+package e2e
 
 import (
 	"bytes"

@@ -1,4 +1,5 @@
-package main
+// Package e2e drives the binary: the scripts, the README and the recipes.
+package e2e
 
 import (
 	"errors"
@@ -14,12 +15,23 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"agent/internal/cli"
 	"agent/internal/scripted"
 )
 
 // TestMain puts the real main on PATH as "agent", for every test in this package.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"agent": main})
+	testscript.Main(fromRoot{m}, map[string]func(){"agent": func() { os.Exit(cli.Main()) }})
+}
+
+// fromRoot runs the tests in the checkout's root, and leaves "agent" in the folder where it is started.
+type fromRoot struct{ *testing.M }
+
+func (m fromRoot) Run() int {
+	if err := os.Chdir(".."); err != nil {
+		panic(err)
+	}
+	return m.M.Run()
 }
 
 // TestScripts runs testdata/script/*.txtar. $ROOT is the checkout, and beside
