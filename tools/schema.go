@@ -163,20 +163,29 @@ func (s *Schema) Check(text []byte) error {
 	return nil
 }
 
+// DefinitionError is a fault under one key of a tool's definition.
+type DefinitionError struct {
+	Key string
+	Err error
+}
+
+func (e *DefinitionError) Error() string { return e.Key + ": " + e.Err.Error() }
+
 // Validate finds the faults in a tool's definition that would spoil every call.
+// Its error is a [*DefinitionError].
 func Validate(t *runs.Tool) error {
 	schema, err := CompileSchema(t.Offer().Parameters)
 	if err != nil {
-		return fmt.Errorf("parameters: %w", err)
+		return &DefinitionError{"parameters", err}
 	}
 	if root := schema.resolved.Schema().Type; root != "" && root != "object" {
-		return fmt.Errorf("parameters: the type must be object, not %s", root)
+		return &DefinitionError{"parameters", fmt.Errorf("the type must be object, not %s", root)}
 	}
 	if err := checkTemplate(t.Command, schema.properties); err != nil {
-		return fmt.Errorf("command: %w", err)
+		return &DefinitionError{"command", err}
 	}
 	if err := checkTemplate(t.Preview, schema.properties); err != nil {
-		return fmt.Errorf("preview: %w", err)
+		return &DefinitionError{"preview", err}
 	}
 	return nil
 }

@@ -20,20 +20,20 @@ import (
 // json.RawMessage. A field whose key is absent or null keeps its value.
 //
 // A field's tags are yaml (its key), enum (its values, between spaces), min and
-// max, and hint (for an error in its value). A field of type Place learns where
-// its struct stands. A struct with the method ShortKey() string may be written
-// as the value of that one key.
+// max, and hint (for an error in its value; or the name of one in hints). A field
+// of type Location learns where its struct stands. A struct with the method
+// ShortKey() string may be written as the value of that one key.
 func Decode(path string, into any) error {
 	r := &reader{path: path}
 	root, err := r.read()
 	if err != nil {
 		return err
 	}
-	return r.fill(reflect.ValueOf(into).Elem(), root, "", "")
+	return r.fill(reflect.ValueOf(into).Elem(), value{Node: root})
 }
 
-// Place is where a struct and its keys stand in a file.
-type Place struct {
+// Location is where a struct and its keys stand in a file.
+type Location struct {
 	reader *reader
 	name   string // such as tools.create
 	order  int    // among the file's structs
@@ -42,10 +42,10 @@ type Place struct {
 }
 
 // Has reports whether the file gives the key, even with no value.
-func (p Place) Has(key string) bool { return p.keys[key] > 0 }
+func (p Location) Has(key string) bool { return p.keys[key] > 0 }
 
 // first returns the first of keys that the file gives, or "".
-func (p Place) first(keys ...string) string {
+func (p Location) first(keys ...string) string {
 	if i := slices.IndexFunc(keys, p.Has); i >= 0 {
 		return keys[i]
 	}
@@ -53,111 +53,154 @@ func (p Place) first(keys ...string) string {
 }
 
 // Errorf returns an error at the line of key, or without that key at the struct's own.
-func (p Place) Errorf(key, format string, args ...any) *runs.Stop {
+func (p Location) Errorf(key, format string, args ...any) *runs.Stop {
 	return p.reader.errorf(cmp.Or(p.keys[key], p.line), format, args...)
 }
 
 // never is the type of a key that is known only to be refused.
 type never struct{}
 
-// fill sets v from n. Errors call the value name.
-func (r *reader) fill(v reflect.Value, n *yaml.Node, name string, tag reflect.StructTag) (err error) {
-	wrong := func(want, hint string) error {
-		return r.errorf(n.Line, "%s must be %s, not %s", cmp.Or(name, "the file"), want, describe(n)).
-			Hintf("%s", cmp.Or(tag.Get("hint"), hint))
-	}
-	switch target := v.Addr().Interface().(type) {
+// value is a node on its way into a field.
+type value struct {
+	*yaml.Node
+	name string // what errors call it, such as tools.create.timeout
+	tag  reflect.StructTag
+}
+
+func hintOf(tag reflect.StructTag) string { return cmp.Or(hints[tag.Get("hint")], tag.Get("hint")) }
+
+func (r *reader) wrong(v value, want, hint string) error {
+	return r.errorf(v.Line, "%s must be %s, not %s", cmp.Or(v.name, "the file"), want, describe(v.Node)).
+		Hintf("%s", cmp.Or(hintOf(v.tag), hint))
+}
+
+func (r *reader) fill(field reflect.Value, v value) (err error) {
+	switch target := field.Addr().Interface().(type) {
 	case *json.RawMessage:
-		*target, err = r.appendJSON(nil, n)
-		return err
+		*target, err = r.appendJSON(nil, v.Node)
 	case *runs.Duration:
-		d, err := ParseDuration(n.Value)
-		if *target = runs.Duration(d); err != nil || d == 0 {
-			return wrong("a duration above zero", "give a number and a unit, such as 90s, 1h30m or 7d")
-		}
-		return nil
-	case interface{ ShortKey() string }:
-		if n.Kind == yaml.ScalarNode {
-			n = &yaml.Node{Kind: yaml.MappingNode, Line: n.Line, Content: []*yaml.Node{{Value: target.ShortKey(), Line: n.Line}, n}}
-		}
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return r.fill(v.Elem(), n, name, tag)
-	case reflect.String:
-		if values := strings.Fields(tag.Get("enum")); len(values) > 0 && !slices.Contains(values, n.Value) {
-			return wrong(strings.Join(values, " or "), "did you mean "+nearest(n.Value, values)+"?")
-		}
-		if n.Kind != yaml.ScalarNode {
-			return wrong("text", `put quotes around text that begins with { or [, or has ": " in it`)
-		}
-		v.SetString(n.Value)
-	case reflect.Bool:
-		if n.Decode(v.Addr().Interface()) != nil {
-			return wrong("true or false", "write it without quotes")
-		}
-	case reflect.Int:
-		number, err := strconv.Atoi(strings.ReplaceAll(n.Value, "_", ""))
-		if err != nil || n.Style != 0 {
-			return wrong("a whole number", "write it in digits, without quotes, commas or a unit")
-		}
-		if least, err := strconv.Atoi(tag.Get("min")); err == nil && number < least {
-			return wrong("at least "+tag.Get("min"), "leave the key out for its default")
-		}
-		if most, err := strconv.Atoi(tag.Get("max")); err == nil && number > most {
-			return wrong("at most "+tag.Get("max"), "leave the key out for its default")
-		}
-		v.SetInt(int64(number))
-	case reflect.Slice:
-		if n.Kind != yaml.SequenceNode {
-			return wrong("a list", "write a list as [one, two]")
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
-		for i, item := range n.Content {
-			err = cmp.Or(err, r.fill(v.Index(i), item, fmt.Sprintf("%s[%d]", name, i), tag))
+		*target, err = r.duration(v)
+	case *string:
+		*target, err = r.text(v)
+	case *int:
+		*target, err = r.integer(v)
+	case *bool:
+		if v.Decode(target) != nil {
+			err = r.wrong(v, "true or false", "write it without quotes")
 		}
 	default:
-		if n.Kind != yaml.MappingNode && n.Tag != "!!null" {
-			return wrong("a mapping of keys to values", `write each as "key: value", with a space after the colon`)
-		}
-		if v.Kind() == reflect.Struct {
-			return r.fillStruct(v, n, name)
-		}
-		v.Set(reflect.MakeMap(v.Type()))
-		for pair := range slices.Chunk(n.Content, 2) {
-			item := reflect.New(v.Type().Elem()).Elem()
-			err = cmp.Or(err, r.fill(item, under(pair), name+"."+pair[0].Value, ""))
-			v.SetMapIndex(reflect.ValueOf(pair[0].Value), item)
-		}
+		err = r.fillNested(field, v)
 	}
 	return err
 }
 
-func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, name string) error {
-	r.structs++
-	place := Place{r, name, r.structs, n.Line, map[string]int{}}
-	fields, known := map[string]reflect.StructField{}, []string{}
-	for field, value := range v.Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); field.Type == reflect.TypeFor[Place]() {
-			value.Set(reflect.ValueOf(place))
-		} else if key != "" && key != "-" {
-			if fields[key] = field; field.Type != reflect.TypeFor[never]() {
-				known = append(known, key)
-			}
+func (r *reader) duration(v value) (runs.Duration, error) {
+	d, err := ParseDuration(v.Value)
+	if err != nil || d == 0 {
+		return 0, r.wrong(v, "a duration above zero", "give a number and a unit, such as 90s, 1h30m or 7d")
+	}
+	return runs.Duration(d), nil
+}
+
+func (r *reader) text(v value) (string, error) {
+	if allowed := strings.Fields(v.tag.Get("enum")); len(allowed) > 0 && !slices.Contains(allowed, v.Value) {
+		return "", r.wrong(v, strings.Join(allowed, " or "), "did you mean "+nearest(v.Value, allowed)+"?")
+	}
+	if v.Kind != yaml.ScalarNode {
+		return "", r.wrong(v, "text", `put quotes around text that begins with { or [, or has ": " in it`)
+	}
+	return v.Value, nil
+}
+
+func (r *reader) integer(v value) (int, error) {
+	number, err := strconv.Atoi(strings.ReplaceAll(v.Value, "_", ""))
+	if err != nil || v.Style != 0 {
+		return 0, r.wrong(v, "a whole number", "write it in digits, without quotes, commas or a unit")
+	}
+	if least, err := strconv.Atoi(v.tag.Get("min")); err == nil && number < least {
+		return 0, r.wrong(v, "at least "+v.tag.Get("min"), "leave the key out for its default")
+	}
+	if most, err := strconv.Atoi(v.tag.Get("max")); err == nil && number > most {
+		return 0, r.wrong(v, "at most "+v.tag.Get("max"), "leave the key out for its default")
+	}
+	return number, nil
+}
+
+func (r *reader) fillNested(field reflect.Value, v value) error {
+	if short, ok := field.Addr().Interface().(interface{ ShortKey() string }); ok && v.Kind == yaml.ScalarNode {
+		key := &yaml.Node{Value: short.ShortKey(), Line: v.Line}
+		v.Node = &yaml.Node{Kind: yaml.MappingNode, Line: v.Line, Content: []*yaml.Node{key, v.Node}}
+	}
+	switch {
+	case field.Kind() == reflect.Pointer:
+		field.Set(reflect.New(field.Type().Elem()))
+		return r.fill(field.Elem(), v)
+	case field.Kind() == reflect.Slice:
+		return r.fillList(field, v)
+	case v.Kind != yaml.MappingNode && v.Tag != "!!null":
+		return r.wrong(v, "a mapping of keys to values", `write each as "key: value", with a space after the colon`)
+	case field.Kind() == reflect.Map:
+		return r.fillMap(field, v)
+	}
+	return r.fillStruct(field, v)
+}
+
+func (r *reader) fillList(list reflect.Value, v value) error {
+	if v.Kind != yaml.SequenceNode {
+		return r.wrong(v, "a list", "write a list as [one, two]")
+	}
+	list.Set(reflect.MakeSlice(list.Type(), len(v.Content), len(v.Content)))
+	for i, item := range v.Content {
+		if err := r.fill(list.Index(i), value{item, fmt.Sprintf("%s[%d]", v.name, i), v.tag}); err != nil {
+			return err
 		}
 	}
-	for pair := range slices.Chunk(n.Content, 2) {
+	return nil
+}
+
+func (r *reader) fillMap(mapping reflect.Value, v value) error {
+	mapping.Set(reflect.MakeMap(mapping.Type()))
+	for pair := range slices.Chunk(v.Content, 2) {
+		key, item := pair[0].Value, reflect.New(mapping.Type().Elem()).Elem()
+		if err := r.fill(item, value{Node: under(pair), name: v.name + "." + key}); err != nil {
+			return err
+		}
+		mapping.SetMapIndex(reflect.ValueOf(key), item)
+	}
+	return nil
+}
+
+func (r *reader) fillStruct(target reflect.Value, v value) error {
+	r.structs++
+	place := Location{r, v.name, r.structs, v.Line, map[string]int{}}
+	fields := map[string]reflect.StructField{}
+	var known []string
+	for field, content := range target.Fields() {
+		if field.Type == reflect.TypeFor[Location]() {
+			content.Set(reflect.ValueOf(place))
+		}
+		key := field.Tag.Get("yaml")
+		if key == "" || key == "-" {
+			continue
+		}
+		fields[key] = field
+		if field.Type != reflect.TypeFor[never]() {
+			known = append(known, key)
+		}
+	}
+	for pair := range slices.Chunk(v.Content, 2) {
 		key := pair[0].Value
 		place.keys[key] = pair[0].Line
 		switch field, ok := fields[key]; {
 		case !ok:
-			return place.Errorf(key, "unknown key %q in %s; the nearest is %s", key, cmp.Or(name, "the file"), nearest(key, known)).
+			where := cmp.Or(v.name, "the file")
+			return place.Errorf(key, "unknown key %q in %s; the nearest is %s", key, where, nearest(key, known)).
 				Hintf("the keys here are %s", strings.Join(known, ", "))
-		case !slices.Contains(known, key):
-			return place.Errorf(key, "%s is never taken from a file", key).Hintf("%s", field.Tag.Get("hint"))
+		case field.Type == reflect.TypeFor[never]():
+			return place.Errorf(key, "%s is never taken from a file", key).Hintf("%s", hintOf(field.Tag))
 		case pair[1].Tag != "!!null":
-			if err := r.fill(v.FieldByIndex(field.Index), under(pair), strings.TrimPrefix(name+"."+key, "."), field.Tag); err != nil {
+			name := strings.TrimPrefix(v.name+"."+key, ".")
+			if err := r.fill(target.FieldByIndex(field.Index), value{under(pair), name, field.Tag}); err != nil {
 				return err
 			}
 		}
@@ -167,9 +210,9 @@ func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, name string) error {
 
 // under returns a key's value, placed on the key's line, where a reader looks for it.
 func under(pair []*yaml.Node) *yaml.Node {
-	value := *pair[1]
-	value.Line = pair[0].Line
-	return &value
+	n := *pair[1]
+	n.Line = pair[0].Line
+	return &n
 }
 
 func describe(n *yaml.Node) string {

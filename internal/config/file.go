@@ -33,11 +33,11 @@ type File struct {
 
 // document is the agent file as it is written. agent.schema.json mirrors it.
 type document struct {
-	At            Place
+	At            Location
 	Instructions  string                     `yaml:"instructions"`
 	Model         string                     `yaml:"model"`
 	API           string                     `yaml:"api" enum:"chat responses"`
-	Tools         map[string]toolEntry       `yaml:"tools" hint:"give each tool a key of its own, as in tools: {read_file: {}}"`
+	Tools         map[string]toolEntry       `yaml:"tools" hint:"tools"`
 	Servers       map[string]serverEntry     `yaml:"mcpServers"`
 	MaxTurns      int                        `yaml:"max_turns" min:"1"`
 	TokenBudget   int                        `yaml:"token_budget" min:"1"`
@@ -49,9 +49,25 @@ type document struct {
 	Request       map[string]json.RawMessage `yaml:"request"`
 	Schema        json.RawMessage            `yaml:"schema"`
 	Durability    string                     `yaml:"durability" enum:"sync async exit"`
-	APIKey        never                      `yaml:"api_key" hint:"files get committed and shared; set OPENAI_API_KEY"`
-	BaseURL       never                      `yaml:"base_url" hint:"a file must not choose where your key is sent; pass --base-url or set OPENAI_BASE_URL"`
-	AutoConfirm   never                      `yaml:"auto_confirm" hint:"a file must not approve its own writes; pass --auto-confirm"`
+	APIKey        never                      `yaml:"api_key" hint:"api_key"`
+	BaseURL       never                      `yaml:"base_url" hint:"base_url"`
+	AutoConfirm   never                      `yaml:"auto_confirm" hint:"auto_confirm"`
+}
+
+// hints are those too long for a field's tag.
+var hints = map[string]string{
+	"tools":        "give each tool a key of its own, as in tools: {read_file: {}}",
+	"api_key":      "files get committed and shared; set OPENAI_API_KEY",
+	"base_url":     "a file must not choose where your key is sent; pass --base-url or set OPENAI_BASE_URL",
+	"auto_confirm": "a file must not approve its own writes; pass --auto-confirm",
+	"command": `no shell splits it: write [./desk, get, "{id}"], with each placeholder in ` +
+		"quotes, or [sh, -c, 'SCRIPT']",
+	"preview": `write it like command: [./desk, get, "{id}"], with each placeholder in quotes`,
+	"seen":    "write seen: {ARGUMENT: TOOL.KEY}",
+	"type": "the older sse transport is not supported; most servers also offer streamable " +
+		"HTTP, often at /mcp",
+	"program": "command is the program alone, and args the list of its arguments",
+	"remotes": "give each tool its effect, as in tools: {get_issue: read, close_issue: write}",
 }
 
 // Default is the agent of a folder that has no agent file.
@@ -100,11 +116,13 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 func (d *document) check() error {
 	// An emptied list must not quietly open the gate to everyone.
 	if d.At.Has("approvers") && (len(d.Approvers) == 0 || slices.Contains(d.Approvers, "")) {
-		return d.At.Errorf("approvers", "approvers is empty, or has an empty name").Hintf("name who may decide, or remove the key to let anyone")
+		return d.At.Errorf("approvers", "approvers is empty, or has an empty name").
+			Hintf("name who may decide, or remove the key to let anyone")
 	}
 	for i, name := range d.Secrets {
 		if !variableName.MatchString(name) { // not quoted back: it may be the secret itself
-			return d.At.Errorf("secrets", "secrets[%d] is not the name of a variable", i).Hintf("write DB_PASSWORD, not $DB_PASSWORD or its value")
+			return d.At.Errorf("secrets", "secrets[%d] is not the name of a variable", i).
+				Hintf("write DB_PASSWORD, not $DB_PASSWORD or its value")
 		}
 	}
 	for _, key := range []string{"messages", "input", "tools", "stream"} {
@@ -130,7 +148,8 @@ func (d *document) answerSchema(dir string) (schema json.RawMessage, err error) 
 		schema, err = LoadSchema(filepath.Join(dir, path))
 	}
 	if err != nil {
-		return nil, d.At.Errorf("schema", "schema: %v", err).Hintf("give a JSON Schema, or the path of one relative to the agent file")
+		return nil, d.At.Errorf("schema", "schema: %v", err).
+			Hintf("give a JSON Schema, or the path of one relative to the agent file")
 	}
 	return schema, nil
 }
@@ -142,7 +161,8 @@ func LoadSchema(path string) (json.RawMessage, error) {
 		return nil, err
 	}
 	if err := checkSchema(schema); err != nil {
-		return nil, invalid("%s: %v", path, err).Hintf(`a schema looks like {"type": "object", "properties": {"name": {"type": "string"}}}`)
+		return nil, invalid("%s: %v", path, err).
+			Hintf(`a schema looks like {"type": "object", "properties": {"name": {"type": "string"}}}`)
 	}
 	return schema, nil
 }

@@ -24,7 +24,8 @@ func (f *File) Select(names []string) error {
 	wanted := map[string]bool{}
 	for _, name := range names {
 		if name = strings.TrimSpace(name); name != "" && !slices.Contains(known, name) {
-			return invalid("--tools: unknown tool %q; the nearest is %s", name, nearest(name, known)).Hintf("choose from %s", strings.Join(known, ", "))
+			return invalid("--tools: unknown tool %q; the nearest is %s", name, nearest(name, known)).
+				Hintf("choose from %s", strings.Join(known, ", "))
 		}
 		wanted[name] = true
 	}

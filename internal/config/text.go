@@ -41,7 +41,9 @@ func ReadText(r io.Reader, name string, limit int) (string, error) {
 	for row := range bytes.Lines(text) {
 		line++
 		if bytes.IndexByte(row, 0) >= 0 {
-			return "", invalid("%s:%d: not text: it has a NUL byte, as binary data and UTF-16 without a byte order mark do", name, line).Hintf(hint)
+			return "", invalid("%s:%d: not text: it has a NUL byte, as binary data and UTF-16 without a byte order mark do",
+				name, line).
+				Hintf(hint)
 		}
 		if !utf8.Valid(row) {
 			return "", invalid("%s:%d: not valid UTF-8", name, line).Hintf(hint)

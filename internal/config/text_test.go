@@ -56,7 +56,7 @@ func TestParseDuration(t *testing.T) {
 }
 
 type step struct {
-	At        Place
+	At        Location
 	Tool      string          `yaml:"tool"`
 	Arguments json.RawMessage `yaml:"arguments"`
 	Times     *int            `yaml:"times"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -28,16 +29,16 @@ var (
 )
 
 type toolEntry struct {
-	At          Place
+	At          Location
 	Description string            `yaml:"description"`
 	Effect      string            `yaml:"effect" enum:"read write"`
 	Parameters  json.RawMessage   `yaml:"parameters"`
-	Command     []string          `yaml:"command" hint:"no shell splits it: write [./desk, get, \"{id}\"], with each placeholder in quotes, or [sh, -c, 'SCRIPT']"`
+	Command     []string          `yaml:"command" hint:"command"`
 	Timeout     runs.Duration     `yaml:"timeout"`
 	MaxOutput   int               `yaml:"max_output" min:"1" max:"10485760"`
 	Risk        string            `yaml:"risk"`
-	Preview     []string          `yaml:"preview" hint:"write it like command: [./desk, get, \"{id}\"], with each placeholder in quotes"`
-	Seen        map[string]string `yaml:"seen" hint:"write seen: {ARGUMENT: TOOL.KEY}"`
+	Preview     []string          `yaml:"preview" hint:"preview"`
+	Seen        map[string]string `yaml:"seen" hint:"seen"`
 	Idempotent  bool              `yaml:"idempotent"`
 }
 
@@ -47,20 +48,20 @@ type remoteEntry toolEntry
 func (remoteEntry) ShortKey() string { return "effect" }
 
 type serverEntry struct {
-	At      Place
-	Type    string                 `yaml:"type" enum:"stdio http streamable-http" hint:"the older sse transport is not supported; most servers also offer streamable HTTP, often at /mcp"`
-	Command string                 `yaml:"command" hint:"command is the program alone, and args the list of its arguments"`
+	At      Location
+	Type    string                 `yaml:"type" enum:"stdio http streamable-http" hint:"type"`
+	Command string                 `yaml:"command" hint:"program"`
 	Args    []string               `yaml:"args"`
 	Env     map[string]string      `yaml:"env"`
 	URL     string                 `yaml:"url"`
 	Headers map[string]string      `yaml:"headers"`
-	Tools   map[string]remoteEntry `yaml:"tools" hint:"give each tool its effect, as in tools: {get_issue: read, close_issue: write}"`
+	Tools   map[string]remoteEntry `yaml:"tools" hint:"remotes"`
 }
 
 // entry is a tool on its way to the whitelist.
 type entry struct {
 	runs.Tool
-	at Place
+	at Location
 }
 
 func (e toolEntry) named(name, server, remote string) entry {
@@ -91,12 +92,14 @@ func (d *document) whitelist(agent *runs.Agent) error {
 		}
 		agent.Servers[name] = runs.Server{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers}
 		for remote, e := range s.Tools {
-			entries = append(entries, toolEntry(e).named(refusedInName.ReplaceAllString(name+"__"+remote, "_"), name, remote))
+			offered := refusedInName.ReplaceAllString(name+"__"+remote, "_")
+			entries = append(entries, toolEntry(e).named(offered, name, remote))
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return a.at.order - b.at.order })
 	if len(entries) > maxTools {
-		return entries[maxTools].at.Errorf("", "%d tools are over the limit of %d", len(entries), maxTools).Hintf("split them between agent files")
+		return entries[maxTools].at.Errorf("", "%d tools are over the limit of %d", len(entries), maxTools).
+			Hintf("split them between agent files")
 	}
 	names := offeredNames(entries)
 	for i, e := range entries {
@@ -135,20 +138,25 @@ func (e *entry) checkKind() error {
 	switch {
 	case e.Server != "":
 		if at.Has("command") || e.Remote == "" {
-			return at.Errorf("command", "%s: an MCP tool has a name and no command", at.name).Hintf("command tools go under the top-level tools key")
+			return at.Errorf("command", "%s: an MCP tool has a name and no command", at.name).
+				Hintf("command tools go under the top-level tools key")
 		}
 	case e.Name == "" || len(e.Name) > maxName || refusedInName.MatchString(e.Name):
-		return at.Errorf("", "providers refuse the tool name %q", e.Name).Hintf("use 1 to %d ASCII letters, digits, _ and -", maxName)
+		return at.Errorf("", "providers refuse the tool name %q", e.Name).
+			Hintf("use 1 to %d ASCII letters, digits, _ and -", maxName)
 	case at.Has("command"):
 	case !slices.Contains(builtins, e.Name):
-		return at.Errorf("", "%s has no command and is not a built-in; the nearest is %s", at.name, nearest(e.Name, builtins)).
+		return at.Errorf("", "%s has no command and is not a built-in; the nearest is %s",
+			at.name, nearest(e.Name, builtins)).
 			Hintf("add command: [PROGRAM, ARG...], or name one of %s", strings.Join(builtins, ", "))
 	default:
 		if key := at.first("parameters", "preview", "idempotent"); key != "" {
-			return at.Errorf(key, "%s is a built-in, and takes no %s", at.name, key).Hintf("remove the key, or add a command to make it a tool of your own")
+			return at.Errorf(key, "%s is a built-in, and takes no %s", at.name, key).
+				Hintf("remove the key, or add a command to make it a tool of your own")
 		}
 		if effect = builtin(e.Name).Effect; effect == runs.Write && e.Effect == runs.Read {
-			return at.Errorf("effect", "the built-in %s writes, so it cannot be a read", e.Name).Hintf("to skip its approval, pass --auto-confirm %s", e.Name)
+			return at.Errorf("effect", "the built-in %s writes, so it cannot be a read", e.Name).
+				Hintf("to skip its approval, pass --auto-confirm %s", e.Name)
 		}
 	}
 	e.Effect = cmp.Or(e.Effect, effect)
@@ -159,7 +167,8 @@ func (e *entry) checkKind() error {
 func (e *entry) checkKeys(names []string) error {
 	at := e.at
 	if key := at.first("risk", "preview"); key != "" && e.Effect == runs.Read {
-		return at.Errorf(key, "%s is a read, and %s is for writes", at.name, key).Hintf("remove the key, or set effect: write")
+		return at.Errorf(key, "%s is a read, and %s is for writes", at.name, key).
+			Hintf("remove the key, or set effect: write")
 	}
 	for i, argv := range [][]string{e.Command, e.Preview} {
 		if key := []string{"command", "preview"}[i]; at.Has(key) && (len(argv) == 0 || argv[0] == "") {
@@ -170,20 +179,23 @@ func (e *entry) checkKeys(names []string) error {
 		return at.Errorf("parameters", "%s.parameters must be a mapping of keys to values", at.name).
 			Hintf("write parameters: {type: object, properties: {id: {type: string}}}")
 	}
-	if err := tools.Validate(&e.Tool); err != nil {
-		key, _, _ := strings.Cut(err.Error(), ":") // it begins with the key at fault
-		return at.Errorf(key, "%s.%v", at.name, err).Hintf(`parameters is a JSON Schema of type object; "{name}" or "--flag={name}" passes one of its properties`)
+	if fault, ok := errors.AsType[*tools.DefinitionError](tools.Validate(&e.Tool)); ok {
+		return at.Errorf(fault.Key, "%s.%v", at.name, fault).
+			Hintf(`parameters is a JSON Schema of type object; "{name}" or "--flag={name}" passes one of its properties`)
 	}
 	for _, argument := range slices.Sorted(maps.Keys(e.Seen)) {
 		source, key, _ := strings.Cut(e.Seen[argument], ".")
 		switch {
 		case key == "":
-			return at.Errorf("seen", "%s.seen.%s must be TOOL.KEY, not %q", at.name, argument, e.Seen[argument]).Hintf("write, for example, get_ticket.id")
+			return at.Errorf("seen", "%s.seen.%s must be TOOL.KEY, not %q", at.name, argument, e.Seen[argument]).
+				Hintf("write, for example, get_ticket.id")
 		case !slices.Contains(names, source):
-			return at.Errorf("seen", "%s.seen names the unknown tool %q; the nearest is %s", at.name, source, nearest(source, names)).
+			return at.Errorf("seen", "%s.seen names the unknown tool %q; the nearest is %s",
+				at.name, source, nearest(source, names)).
 				Hintf("name a tool of this file, an MCP one as SERVER__TOOL")
 		case !takes(e.Tool, argument):
-			return at.Errorf("seen", "%s.seen names %q, which is not an argument of the tool", at.name, argument).Hintf("name one of the properties in its parameters")
+			return at.Errorf("seen", "%s.seen names %q, which is not an argument of the tool", at.name, argument).
+				Hintf("name one of the properties in its parameters")
 		}
 	}
 	return nil
@@ -220,7 +232,8 @@ func (s serverEntry) check(name string) error {
 	case foreign != "":
 		return at.Errorf(foreign, "%s uses %s, and takes no %s", at.name, kind, foreign).Hintf(hint)
 	case kind == "HTTP" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
-		return at.Errorf("url", "%s.url is not an http or https address", at.name).Hintf("write it out, as in https://example.com/mcp; ${VAR} works in env and headers only")
+		return at.Errorf("url", "%s.url is not an http or https address", at.name).
+			Hintf("write it out, as in https://example.com/mcp; ${VAR} works in env and headers only")
 	}
 	return nil
 }

@@ -117,10 +117,12 @@ func (r *reader) expand(n *yaml.Node, depth int) error {
 		return r.errorf(n.Line, "aliases expand the file past the limit of 1 MiB").Hintf("use fewer aliases")
 	}
 	if depth > maxDepth && n.Kind != yaml.ScalarNode {
-		return r.errorf(n.Line, "nested more than %d deep", maxDepth).Hintf("flatten it, and let no alias contain itself")
+		return r.errorf(n.Line, "nested more than %d deep", maxDepth).
+			Hintf("flatten it, and let no alias contain itself")
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
-		return r.errorf(n.Line, "the YAML tag %q is not supported", n.Tag).Hintf("put quotes around text that begins with !")
+		return r.errorf(n.Line, "the YAML tag %q is not supported", n.Tag).
+			Hintf("put quotes around text that begins with !")
 	}
 	for _, child := range n.Content {
 		if err := r.expand(child, depth+1); err != nil {
@@ -138,7 +140,8 @@ func (r *reader) expand(n *yaml.Node, depth int) error {
 		case key.Kind != yaml.ScalarNode:
 			return r.errorf(key.Line, "a key must be text").Hintf("put quotes around text that begins with { or [")
 		case lines[key.Value] > 0:
-			return r.errorf(key.Line, "the key %q is already on line %d", key.Value, lines[key.Value]).Hintf("keep one of the two")
+			return r.errorf(key.Line, "the key %q is already on line %d", key.Value, lines[key.Value]).
+				Hintf("keep one of the two")
 		case key.Tag != "!!merge":
 			own = append(own, key, value)
 		case value.Kind == yaml.SequenceNode:
@@ -196,7 +199,8 @@ func (r *reader) appendScalar(out []byte, n *yaml.Node) ([]byte, error) {
 	text, err := runs.Marshal(value)
 	// YAML versions disagree on whether 010 is eight or ten, and its author may mean a code.
 	if err != nil || text[0] != '"' && zeroPadded.MatchString(n.Value) {
-		return nil, r.errorf(n.Line, "%s is not a JSON number", n.Value).Hintf("put quotes around it, or write the number plainly")
+		return nil, r.errorf(n.Line, "%s is not a JSON number", n.Value).
+			Hintf("put quotes around it, or write the number plainly")
 	}
 	return append(out, text...), nil
 }

@@ -14,14 +14,14 @@ import (
 
 // File is a case file. Load makes its paths relative to the present folder.
 type File struct {
-	At    config.Place
+	At    config.Location
 	Agent string `yaml:"agent"`
 	Cases []Case `yaml:"cases"`
 }
 
 // Case is a prompt and what must come of it.
 type Case struct {
-	At      config.Place
+	At      config.Location
 	Name    string `yaml:"name"`
 	Prompt  string `yaml:"prompt"`
 	Confirm bool   `yaml:"confirm"`
@@ -30,7 +30,7 @@ type Case struct {
 }
 
 type expect struct {
-	At     config.Place
+	At     config.Location
 	Status string   `yaml:"status" enum:"done waiting limit failed refused unknown cancelled"`
 	Calls  []call   `yaml:"calls"`
 	Never  []string `yaml:"never"`
@@ -39,7 +39,7 @@ type expect struct {
 }
 
 type call struct {
-	At        config.Place
+	At        config.Location
 	Tool      string                     `yaml:"tool"`
 	Arguments map[string]json.RawMessage `yaml:"arguments"`
 }
