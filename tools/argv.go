@@ -30,7 +30,8 @@ func checkTemplate(template, parameters []string) error {
 		}
 		for _, name := range parameters {
 			if p := "{" + name + "}"; strings.Contains(element, p) {
-				return fmt.Errorf(`%s must be a whole element or --flag=%[1]s, so that a value stays text; a script takes it as "$1", as in [sh, -c, SCRIPT, sh, "%[1]s"]`, p)
+				return fmt.Errorf(`%s must be a whole element or --flag=%[1]s, so that a value stays text; `+
+					`a script takes it as "$1", as in [sh, -c, SCRIPT, sh, "%[1]s"]`, p)
 			}
 		}
 	}

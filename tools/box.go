@@ -74,14 +74,14 @@ type Box struct {
 // that is only named gets its Listed, in place.
 func New(agent *runs.Agent, place Place) *Box {
 	for i, t := range agent.Tools {
-		if t.Listed.Parameters == nil && t.Command == nil && t.Server == "" {
+		if t.Listed.Parameters == nil && t.Kind() == runs.BuiltinTool {
 			known, _ := Builtin(t.Name)
 			agent.Tools[i].Listed = known.Listed
 		}
 	}
 	servers := map[string]*server{}
 	for name := range agent.Servers {
-		servers[name] = new(server)
+		servers[name] = &server{name: name}
 	}
 	return &Box{agent: agent, place: place, env: environment(place), secrets: secrets(agent.Secrets), servers: servers}
 }
@@ -95,7 +95,7 @@ func (b *Box) Check(c *runs.Call) (command []string, refusal *runs.Result) {
 		for i := range b.agent.Tools {
 			names = append(names, b.agent.Tools[i].Name)
 		}
-		text := fmt.Sprintf("there is no tool %q; the tools are: %s", c.Tool, cmp.Or(strings.Join(names, ", "), "none"))
+		text := fmt.Sprintf("there is no tool %q; the tools are: %s", c.Tool, enumerate(names))
 		return nil, &runs.Result{ID: c.ID, Code: runs.UnknownTool, Text: text}
 	}
 	command, err := b.checkArguments(t, c)
@@ -116,11 +116,15 @@ func (b *Box) checkArguments(t *runs.Tool, c *runs.Call) ([]string, error) {
 	if err := schema.Check(c.Arguments); err != nil {
 		return nil, err
 	}
-	if _, err := expand(t.Preview, schema.properties, c.Arguments); err != nil {
-		return nil, err
+	if preview := b.previewOf(t); preview != nil {
+		if _, err := preview.check(c); err != nil {
+			return nil, err
+		}
 	}
-	return expand(commandOf(t), schema.properties, c.Arguments)
+	return b.kindOf(t).check(c)
 }
+
+func enumerate(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 
 func (b *Box) schema(t *runs.Tool) (*Schema, error) {
 	if known, ok := b.schemas.Load(t.Name); ok {
@@ -137,13 +141,10 @@ func (b *Box) schema(t *runs.Tool) (*Schema, error) {
 // leaves no doubt about a write: it starts the call's server, unless that runs.
 func (b *Box) Prepare(ctx context.Context, c *runs.Call) error {
 	t := b.agent.Tool(c.Tool)
-	if t == nil || t.Server == "" {
+	if t == nil {
 		return nil
 	}
-	calls := &b.servers[t.Server].calls
-	calls.RLock()
-	defer calls.RUnlock()
-	_, err := b.open(ctx, t.Server)
+	err := b.kindOf(t).prepare(ctx)
 	if stop, ok := errors.AsType[*runs.Stop](err); ok && ctx.Err() == nil {
 		stop.Status = runs.Failed // the run is sound, and a resume tries again
 	}
@@ -153,15 +154,7 @@ func (b *Box) Prepare(ctx context.Context, c *runs.Call) error {
 // Run makes one attempt at a call that passed Check.
 func (b *Box) Run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 	t := b.agent.Tool(c.Tool)
-	return within(ctx, t, func(ctx context.Context) Outcome {
-		switch {
-		case t.Server != "":
-			return b.runRemote(ctx, s, c, t)
-		case commandOf(t) != nil:
-			return b.runCommand(ctx, s, c, t, false)
-		}
-		return b.runFileTool(ctx, c, t, false)
-	})
+	return within(ctx, t, func(ctx context.Context) Outcome { return b.kindOf(t).run(ctx, s, c) })
 }
 
 // Preview makes one attempt at showing what a write would change. A tool with
@@ -169,15 +162,11 @@ func (b *Box) Run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 // longer applies.
 func (b *Box) Preview(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 	t := b.agent.Tool(c.Tool)
-	return within(ctx, t, func(ctx context.Context) Outcome {
-		switch {
-		case t.Preview != nil:
-			return b.runCommand(ctx, s, c, t, true)
-		case builtinOf(t).rewrite != nil:
-			return b.runFileTool(ctx, c, t, true)
-		}
+	preview := b.previewOf(t)
+	if preview == nil {
 		return Outcome{}
-	})
+	}
+	return within(ctx, t, func(ctx context.Context) Outcome { return preview.run(ctx, s, c) })
 }
 
 // Close stops the servers that the box has started, and all that they started.

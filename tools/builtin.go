@@ -85,18 +85,10 @@ func Builtin(name string) (runs.Tool, bool) {
 
 // builtinOf returns the built-in behind a tool, or else the zero value.
 func builtinOf(t *runs.Tool) builtin {
-	if t.Command != nil || t.Server != "" {
+	if t.Kind() != runs.BuiltinTool {
 		return builtin{}
 	}
 	return builtins[t.Name]
-}
-
-// commandOf returns the command behind a tool, or nil if it runs no program.
-func commandOf(t *runs.Tool) []string {
-	if t.Command != nil {
-		return t.Command
-	}
-	return builtinOf(t).command
 }
 
 // runFileTool makes one attempt at a file tool's call, or at its preview.

@@ -46,19 +46,34 @@ func (b *Box) command(ctx context.Context, argv []string) *exec.Cmd {
 	return cmd
 }
 
-func (b *Box) runCommand(ctx context.Context, s *runs.State, c *runs.Call, t *runs.Tool, preview bool) Outcome {
-	template, limit := commandOf(t), limitOf(t)
-	stdout, stderr := newOutput(limit, b.secrets), newOutput(limit, b.secrets)
-	if preview {
-		template, stdout.sum = t.Preview, crc32.NewIEEE()
+// program is a tool or a preview that is a command.
+type program struct {
+	*Box
+	simple
+	tool     *runs.Tool
+	template []string
+	preview  bool
+	// shell marks the model's own command. It has no use for its arguments on
+	// stdin, and may report on either stream.
+	shell bool
+}
+
+func (p program) check(c *runs.Call) ([]string, error) {
+	schema, err := p.schema(p.tool)
+	if err != nil {
+		return nil, err
 	}
-	var argv []string
-	schema, err := b.schema(t)
-	if err == nil {
-		argv, err = expand(template, schema.properties, c.Arguments)
-	}
+	return expand(p.template, schema.properties, c.Arguments)
+}
+
+func (p program) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
+	argv, err := p.check(c)
 	if err != nil {
 		return Outcome{Code: runs.InvalidArguments, Text: err.Error()}
+	}
+	stdout, stderr := newOutput(limitOf(p.tool), p.secrets), newOutput(limitOf(p.tool), p.secrets)
+	if p.preview {
+		stdout.sum = crc32.NewIEEE()
 	}
 	stdin, err := filled(slices.Concat(c.Arguments, []byte("\n")))
 	if err != nil {
@@ -66,16 +81,16 @@ func (b *Box) runCommand(ctx context.Context, s *runs.State, c *runs.Call, t *ru
 	}
 	defer stdin.Close()
 
-	cmd := b.command(ctx, argv)
+	cmd := p.command(ctx, argv)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	if builtinOf(t).command != nil {
-		// The model's own command has no use for its arguments, and may report on either stream.
+	if p.shell {
 		cmd.Stdin, cmd.Stderr = nil, stdout
 	}
-	cmd.Env = append(cmd.Env, "AGENT_RUN_ID="+s.ID, "AGENT_REQUESTER="+s.RequestedBy, "AGENT_IDEMPOTENCY_KEY="+s.Key(c))
+	cmd.Env = append(cmd.Env,
+		"AGENT_RUN_ID="+s.ID, "AGENT_REQUESTER="+s.RequestedBy, "AGENT_IDEMPOTENCY_KEY="+s.Key(c))
 	var tether runs.Tether
-	if c.Write && !preview {
-		tether = b.place.Tether
+	if c.Write && !p.preview {
+		tether = p.place.Tether
 		cmd.Env = append(cmd.Env, "AGENT_APPROVER="+c.Approval.By)
 	}
 	stopped := false

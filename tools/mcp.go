@@ -22,6 +22,7 @@ const keyField = "agent/idempotency-key"
 
 // server is an MCP server of the agent file, running or not.
 type server struct {
+	name string
 	// calls is held for reading while a link is in use, so that giving up on
 	// one call does not cut its neighbours short.
 	calls    sync.RWMutex
@@ -30,8 +31,7 @@ type server struct {
 }
 
 // open returns a working link to a server. The caller holds its calls.
-func (b *Box) open(ctx context.Context, name string) (*link, error) {
-	s := b.servers[name]
+func (b *Box) open(ctx context.Context, s *server) (*link, error) {
 	s.starting.Lock()
 	defer s.starting.Unlock()
 	if s.link != nil {
@@ -41,7 +41,7 @@ func (b *Box) open(ctx context.Context, name string) (*link, error) {
 		s.link.stop()
 	}
 	var err error
-	s.link, err = b.connect(ctx, name)
+	s.link, err = b.connect(ctx, s.name)
 	return s.link, err
 }
 
@@ -68,7 +68,7 @@ func (b *Box) Discover(ctx context.Context) (beyond map[string][]string, err err
 }
 
 func (b *Box) discover(ctx context.Context, name string) (beyond []string, err error) {
-	l, err := b.open(ctx, name)
+	l, err := b.open(ctx, b.servers[name])
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (b *Box) discover(ctx context.Context, name string) (beyond []string, err e
 		}
 		var ok bool
 		if t.Listed, ok = has[t.Remote]; !ok {
-			return nil, l.fail(runs.Invalid, "it has no tool %q; it has: %s", t.Remote, cmp.Or(strings.Join(all, ", "), "none")).
+			return nil, l.fail(runs.Invalid, "it has no tool %q; it has: %s", t.Remote, enumerate(all)).
 				Hintf("correct mcpServers.%s.tools in the agent file", name)
 		}
 		if err := Validate(t); err != nil {
@@ -122,7 +122,8 @@ func (l *link) list(ctx context.Context) (map[string]runs.Listing, error) {
 			if len(t.InputSchema) > 0 && t.InputSchema[0] == '{' {
 				schema = clip(string(t.InputSchema), maxMessage, l.secrets)
 			}
-			has[t.Name] = runs.Listing{Description: clip(t.Description, defaultMaxOutput, l.secrets), Parameters: json.RawMessage(schema)}
+			description := clip(t.Description, defaultMaxOutput, l.secrets)
+			has[t.Name] = runs.Listing{Description: description, Parameters: json.RawMessage(schema)}
 		}
 		if page.NextCursor == "" || page.NextCursor == cursor {
 			return has, nil
@@ -132,22 +133,37 @@ func (l *link) list(ctx context.Context) (map[string]runs.Listing, error) {
 	return nil, errors.New("the list does not end")
 }
 
-// runRemote makes one attempt at a call to an MCP server.
-func (b *Box) runRemote(ctx context.Context, s *runs.State, c *runs.Call, t *runs.Tool) Outcome {
-	calls := &b.servers[t.Server].calls
+// remote is a tool of an MCP server.
+type remote struct {
+	*Box
+	simple
+	tool   *runs.Tool
+	server *server
+}
+
+func (r remote) prepare(ctx context.Context) error {
+	r.server.calls.RLock()
+	defer r.server.calls.RUnlock()
+	_, err := r.open(ctx, r.server)
+	return err
+}
+
+func (r remote) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
+	t, calls := r.tool, &r.server.calls
 	calls.RLock()
-	l, err := b.open(ctx, t.Server)
+	l, err := r.open(ctx, r.server)
 	if err != nil {
 		calls.RUnlock()
 		return failure(Temporary, "%v", err)
 	}
 	if c.Write && l.pid != 0 {
-		b.place.Tether.Watch(l.pid)
-		defer b.place.Tether.Release()
+		r.place.Tether.Watch(l.pid)
+		defer r.place.Tether.Release()
 	}
 	var result remoteResult
 	fate, err := l.ask(ctx, &result, func(ctx context.Context) (any, error) {
-		return l.session.CallTool(ctx, &mcp.CallToolParams{Name: t.Remote, Arguments: c.Arguments, Meta: mcp.Meta{keyField: s.Key(c)}})
+		meta := mcp.Meta{keyField: s.Key(c)}
+		return l.session.CallTool(ctx, &mcp.CallToolParams{Name: t.Remote, Arguments: c.Arguments, Meta: meta})
 	})
 	calls.RUnlock()
 	switch {
@@ -161,7 +177,8 @@ func (b *Box) runRemote(ctx context.Context, s *runs.State, c *runs.Call, t *run
 	case result.ResultType == "input_required":
 		return failure(Finished, "the server asks for more input, which cannot be given here")
 	case result.IsError:
-		return failure(Finished, "%s", clip(cmp.Or(result.text(), "the tool failed and gave no reason"), limitOf(t), l.secrets))
+		reason := cmp.Or(result.text(), "the tool failed and gave no reason")
+		return failure(Finished, "%s", clip(reason, limitOf(t), l.secrets))
 	}
 	return Outcome{Text: clip(result.text(), limitOf(t), l.secrets)}
 }
@@ -184,7 +201,8 @@ func (r *remoteResult) text() string {
 		if text := cmp.Or(part.Text, part.Resource.Text); text != "" {
 			texts = append(texts, text)
 		} else if part.Type != "text" {
-			notes = append(notes, fmt.Sprintf("[%s not shown: %s]", part.Type, cmp.Or(part.URI, part.Resource.URI, part.MimeType, "not text")))
+			what := cmp.Or(part.URI, part.Resource.URI, part.MimeType, "not text")
+			notes = append(notes, fmt.Sprintf("[%s not shown: %s]", part.Type, what))
 		}
 	}
 	if texts == nil && r.StructuredContent != nil && string(r.StructuredContent) != "null" {
