@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 
 // Decode reads a YAML or JSON file into the value that into points to, and
 // refuses what does not fit. It fills structs, maps, slices, pointers, string
-// (any scalar, as typed), int, bool, runs.Duration (above zero) and
+// (any scalar, as typed), int, float64 (zero or more), bool, runs.Duration (above zero) and
 // json.RawMessage. A field whose key is absent or null keeps its value.
 //
 // A field's tags are yaml (its key), enum (its values, between spaces), min and
@@ -24,7 +25,7 @@ import (
 // of type Location learns where its struct stands. A struct with the method
 // ShortKey() string may be written as the value of that one key.
 func Decode(path string, into any) error {
-	r := &reader{path: path}
+	r := &reader{path: path, lines: map[string]int{}}
 	root, err := r.read()
 	if err != nil {
 		return err
@@ -52,13 +53,36 @@ func (p Location) first(keys ...string) string {
 	return ""
 }
 
-// Errorf returns an error at the line of key, or without that key at the struct's own.
+// Errorf returns an error at the line of key, or without that key at the
+// struct's own. A key may go deeper, as in tools[2] or http.url.
 func (p Location) Errorf(key, format string, args ...any) *runs.Stop {
-	return p.reader.errorf(cmp.Or(p.keys[key], p.line), format, args...)
+	return p.reader.errorf(p.lineOf(key), format, args...)
 }
+
+// warnf notes what is allowed, but is seldom what its author means.
+func (p Location) warnf(key, format string, args ...any) {
+	p.reader.warnings = append(p.reader.warnings, p.Errorf(key, format, args...).Message)
+}
+
+func (p Location) lineOf(key string) int {
+	return cmp.Or(p.keys[key], p.reader.lines[join(p.name, key)], p.line)
+}
+
+func join(name, key string) string { return strings.TrimPrefix(name+"."+key, ".") }
+
+func item(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i) }
 
 // never is the type of a key that is known only to be refused.
 type never struct{}
+
+// ignored is the type of a key that may hold anything, and means nothing.
+type ignored struct{}
+
+// twoForms is a value that is written in one of two forms.
+type twoForms interface {
+	// form points to the field that takes a node of this kind.
+	form(yaml.Kind) any
+}
 
 // value is a node on its way into a field.
 type value struct {
@@ -75,7 +99,14 @@ func (r *reader) wrong(v value, want, hint string) error {
 }
 
 func (r *reader) fill(field reflect.Value, v value) (err error) {
+	r.lines[v.name] = v.Line
 	switch target := field.Addr().Interface().(type) {
+	case *ignored:
+		return nil
+	case twoForms:
+		err = r.fill(reflect.ValueOf(target.form(v.Kind)).Elem(), v)
+	case *float64:
+		*target, err = r.amount(v)
 	case *json.RawMessage:
 		*target, err = r.appendJSON(nil, v.Node)
 	case *runs.Duration:
@@ -126,6 +157,14 @@ func (r *reader) integer(v value) (int, error) {
 	return number, nil
 }
 
+func (r *reader) amount(v value) (float64, error) {
+	number, err := strconv.ParseFloat(v.Value, 64)
+	if err != nil || v.Style != 0 || number < 0 || math.IsNaN(number) || math.IsInf(number, 0) {
+		return 0, r.wrong(v, "a number, zero or more", "write it as 0.25, without quotes, commas or a currency")
+	}
+	return number, nil
+}
+
 func (r *reader) fillNested(field reflect.Value, v value) error {
 	if short, ok := field.Addr().Interface().(interface{ ShortKey() string }); ok && v.Kind == yaml.ScalarNode {
 		key := &yaml.Node{Value: short.ShortKey(), Line: v.Line}
@@ -150,8 +189,8 @@ func (r *reader) fillList(list reflect.Value, v value) error {
 		return r.wrong(v, "a list", "write a list as [one, two]")
 	}
 	list.Set(reflect.MakeSlice(list.Type(), len(v.Content), len(v.Content)))
-	for i, item := range v.Content {
-		if err := r.fill(list.Index(i), value{item, fmt.Sprintf("%s[%d]", v.name, i), v.tag}); err != nil {
+	for i, n := range v.Content {
+		if err := r.fill(list.Index(i), value{n, item(v.name, i), v.tag}); err != nil {
 			return err
 		}
 	}
@@ -161,11 +200,11 @@ func (r *reader) fillList(list reflect.Value, v value) error {
 func (r *reader) fillMap(mapping reflect.Value, v value) error {
 	mapping.Set(reflect.MakeMap(mapping.Type()))
 	for pair := range slices.Chunk(v.Content, 2) {
-		key, item := pair[0].Value, reflect.New(mapping.Type().Elem()).Elem()
-		if err := r.fill(item, value{Node: under(pair), name: v.name + "." + key}); err != nil {
+		key, element := pair[0].Value, reflect.New(mapping.Type().Elem()).Elem()
+		if err := r.fill(element, value{Node: under(pair), name: v.name + "." + key}); err != nil {
 			return err
 		}
-		mapping.SetMapIndex(reflect.ValueOf(key), item)
+		mapping.SetMapIndex(reflect.ValueOf(key), element)
 	}
 	return nil
 }
@@ -199,7 +238,7 @@ func (r *reader) fillStruct(target reflect.Value, v value) error {
 		case field.Type == reflect.TypeFor[never]():
 			return place.Errorf(key, "%s is never taken from a file", key).Hintf("%s", hintOf(field.Tag))
 		case pair[1].Tag != "!!null":
-			name := strings.TrimPrefix(v.name+"."+key, ".")
+			name := join(v.name, key)
 			if err := r.fill(target.FieldByIndex(field.Index), value{under(pair), name, field.Tag}); err != nil {
 				return err
 			}

@@ -9,23 +9,57 @@ import (
 	"agent/runs"
 )
 
-// Differs names the first of a run's tools, servers and approval settings that
-// is not as in the file, such as tools.create.command, or returns "". The file
-// may have more tools and servers than the run.
+// Differs names the first of a run's tools, servers, agents and approval
+// settings that is not as in the file, such as tools.create.command, or returns
+// "". The file may have more tools and servers than the run.
 func Differs(stored, file *runs.Agent) string {
+	return cmp.Or(differingRole(stored, file), differingTool(stored, file), differingServer(stored, file),
+		differingApproval(stored, file))
+}
+
+func differingTool(stored, file *runs.Agent) string {
 	for _, t := range stored.Tools {
 		where, trusted := "tools."+t.Name, file.Tool(t.Name)
 		if trusted == nil {
 			return where
 		}
-		if trusted.Server != "" {
+		if trusted.Kind() == runs.MCPTool {
 			where = "mcpServers." + trusted.Server + ".tools." + trusted.Remote
 		}
-		t.Listed = trusted.Listed
+		if t.PreviewRead != trusted.PreviewRead {
+			return where + ".preview"
+		}
+		t.Listed, t.Hidden = trusted.Listed, trusted.Hidden // no file says these
 		if field := differingField(t, trusted); field != "" {
 			return where + field
 		}
 	}
+	return ""
+}
+
+func differingRole(stored, file *runs.Agent) string {
+	if len(stored.Roles) != len(file.Roles) || len(file.Roles) > 0 && stored.Roles[0].Name != file.Roles[0].Name {
+		return "agents"
+	}
+	leftOut := func(name string) bool { // of the whole run, as by --tools
+		t := stored.Tool(name)
+		return t == nil || t.Hidden
+	}
+	for _, trusted := range file.Roles {
+		i := slices.IndexFunc(stored.Roles, func(r runs.Role) bool { return r.Name == trusted.Name })
+		switch where := "agents." + trusted.Name; {
+		case i < 0:
+			return where
+		case !sameNames(stored.Roles[i].Tools, slices.DeleteFunc(slices.Clone(trusted.Tools), leftOut)):
+			return where + ".tools"
+		case !sameNames(stored.Roles[i].Handoffs, trusted.Handoffs):
+			return where + ".handoffs"
+		}
+	}
+	return ""
+}
+
+func differingServer(stored, file *runs.Agent) string {
 	for _, name := range slices.Sorted(maps.Keys(stored.Servers)) {
 		trusted, ok := file.Servers[name]
 		if !ok {
@@ -35,13 +69,23 @@ func Differs(stored, file *runs.Agent) string {
 			return "mcpServers." + name + field
 		}
 	}
-	if !slices.Equal(slices.Sorted(slices.Values(stored.Approvers)), slices.Sorted(slices.Values(file.Approvers))) {
+	return ""
+}
+
+func differingApproval(stored, file *runs.Agent) string {
+	switch {
+	case !sameNames(stored.Approvers, file.Approvers), !maps.Equal(stored.Keys, file.Keys):
 		return "approvers"
-	}
-	if stored.ApprovalTTL != file.ApprovalTTL {
+	case !slices.Equal(stored.Policy, file.Policy):
+		return "policy"
+	case stored.ApprovalTTL != file.ApprovalTTL:
 		return "approval_ttl"
 	}
 	return ""
+}
+
+func sameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 // differingField returns ".KEY" or "". It compares the stored forms, so that a

@@ -8,9 +8,10 @@ import (
 	_ "embed" // for Template
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
+	"strings"
 	"time"
 
 	"agent/runs"
@@ -25,10 +26,15 @@ var Template string
 // File is an agent file, with defaults for what it leaves out.
 type File struct {
 	Agent runs.Agent
-	// Settings has the model, the API, the idle timeout, the limits and the durability.
+	// Settings has the model, the API, the idle timeout, the limits, the durability
+	// and the file's name.
 	Settings runs.Settings
 	// Dir is the absolute path of the file's folder.
 	Dir string
+	// Context is true if the file asks that the model be told of the day and the folder.
+	Context bool
+	// Warnings are lines for a person, about what is allowed but seldom meant.
+	Warnings []string
 }
 
 // document is the agent file as it is written. agent.schema.json mirrors it.
@@ -39,12 +45,18 @@ type document struct {
 	API           string                     `yaml:"api" enum:"chat responses"`
 	Tools         map[string]toolEntry       `yaml:"tools" hint:"tools"`
 	Servers       map[string]serverEntry     `yaml:"mcpServers"`
+	Agents        map[string]agentEntry      `yaml:"agents" hint:"agents"`
+	Plan          bool                       `yaml:"plan"`
+	Context       bool                       `yaml:"context"`
+	Policy        []string                   `yaml:"policy" hint:"write policy: [PROGRAM, ARG...]"`
+	Price         *priceEntry                `yaml:"price" hint:"price"`
+	MaxCost       float64                    `yaml:"max_cost"`
 	MaxTurns      int                        `yaml:"max_turns" min:"1"`
 	TokenBudget   int                        `yaml:"token_budget" min:"1"`
 	MaxRepeats    int                        `yaml:"max_repeats" min:"0"`
 	ContextBudget int                        `yaml:"context_budget" min:"0"`
 	ApprovalTTL   runs.Duration              `yaml:"approval_ttl"`
-	Approvers     []string                   `yaml:"approvers"`
+	Approvers     approvers                  `yaml:"approvers"`
 	Secrets       []string                   `yaml:"secrets"`
 	Request       map[string]json.RawMessage `yaml:"request"`
 	Schema        json.RawMessage            `yaml:"schema"`
@@ -54,15 +66,25 @@ type document struct {
 	AutoConfirm   never                      `yaml:"auto_confirm" hint:"auto_confirm"`
 }
 
+type priceEntry struct {
+	At     Location
+	Input  *float64 `yaml:"input"`
+	Output *float64 `yaml:"output"`
+	Cached *float64 `yaml:"cached"`
+}
+
 // hints are those too long for a field's tag.
 var hints = map[string]string{
+	"agents":       "give each agent a key of its own, as in agents: {triage: {tools: [get_order]}}",
+	"price":        "write price: {input: 0.25, output: 2}, for a million tokens each",
+	"http":         `write http: {method: GET, url: "https://example.com/orders/{id}"}`,
 	"tools":        "give each tool a key of its own, as in tools: {read_file: {}}",
 	"api_key":      "files get committed and shared; set OPENAI_API_KEY",
 	"base_url":     "a file must not choose where your key is sent; pass --base-url or set OPENAI_BASE_URL",
 	"auto_confirm": "a file must not approve its own writes; pass --auto-confirm",
 	"command": `no shell splits it: write [./desk, get, "{id}"], with each placeholder in ` +
 		"quotes, or [sh, -c, 'SCRIPT']",
-	"preview": `write it like command: [./desk, get, "{id}"], with each placeholder in quotes`,
+	"preview": `name a read of this file, or write a command: [./desk, get, "{id}"], each placeholder in quotes`,
 	"seen":    "write seen: {ARGUMENT: TOOL.KEY}",
 	"type": "the older sse transport is not supported; most servers also offer streamable " +
 		"HTTP, often at /mcp",
@@ -96,38 +118,61 @@ func Load(path string) (*File, error) {
 	if err := Decode(path, &d); err != nil {
 		return nil, err
 	}
-	s.Model, s.API, s.Durability = d.Model, d.API, d.Durability
-	s.MaxTurns, s.TokenBudget, s.MaxRepeats, s.ContextBudget = d.MaxTurns, d.TokenBudget, d.MaxRepeats, d.ContextBudget
+	s.Model, s.API, s.Durability, s.AgentFile = d.Model, d.API, d.Durability, filepath.Base(path)
+	s.MaxTurns, s.TokenBudget, s.MaxCost = d.MaxTurns, d.TokenBudget, d.MaxCost
+	s.MaxRepeats, s.ContextBudget = d.MaxRepeats, d.ContextBudget
 	f.Agent = runs.Agent{
-		Instructions: d.Instructions, Approvers: d.Approvers, ApprovalTTL: d.ApprovalTTL,
-		Secrets: d.Secrets, Request: d.Request,
+		Instructions: d.Instructions, ApprovalTTL: d.ApprovalTTL, Secrets: d.Secrets, Request: d.Request, Plan: d.Plan,
 	}
-	var errSchema, errDir error
-	f.Agent.Schema, errSchema = d.answerSchema(filepath.Dir(path))
-	f.Dir, errDir = filepath.Abs(filepath.Dir(path))
-	if err := cmp.Or(d.check(), d.whitelist(&f.Agent), errSchema, errDir); err != nil {
+	if err := cmp.Or(d.check(), d.deciders(&f.Agent), d.money(&f.Agent), d.whitelist(&f.Agent)); err != nil {
 		return nil, err
 	}
+	var err error
+	if f.Agent.Schema, err = d.answerSchema(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if f.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	f.Context, f.Warnings = d.Context, d.At.reader.warnings
+	if len(f.Agent.Tools) == 0 && d.At.first("tools", "mcpServers") == "" {
+		f.Warnings = append(f.Warnings, f.noTools())
+	}
 	return f, nil
+}
+
+// noTools warns whoever wrote a file only to set a model, and so lost the file tools.
+func (f *File) noTools() string {
+	return fmt.Sprintf(`%s lists no tools, so the model has none; add "tools: {%s}", or "tools: {}" if that is meant`,
+		f.Settings.AgentFile, strings.Join(fileTools, ", "))
+}
+
+func (d *document) money(agent *runs.Agent) error {
+	if d.At.Has("max_cost") && d.MaxCost == 0 {
+		return d.At.Errorf("max_cost", "max_cost must be above zero").Hintf("remove the key for no limit")
+	}
+	if d.Price == nil {
+		return nil
+	}
+	if d.Price.Input == nil || d.Price.Output == nil {
+		return d.At.Errorf("price", "price needs both input and output").Hintf("%s", hints["price"])
+	}
+	agent.Price = &runs.Price{Input: *d.Price.Input, Output: *d.Price.Output, Cached: d.Price.Cached}
+	return nil
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (d *document) check() error {
-	// An emptied list must not quietly open the gate to everyone.
-	if d.At.Has("approvers") && (len(d.Approvers) == 0 || slices.Contains(d.Approvers, "")) {
-		return d.At.Errorf("approvers", "approvers is empty, or has an empty name").
-			Hintf("name who may decide, or remove the key to let anyone")
-	}
 	for i, name := range d.Secrets {
 		if !variableName.MatchString(name) { // not quoted back: it may be the secret itself
-			return d.At.Errorf("secrets", "secrets[%d] is not the name of a variable", i).
+			return d.At.Errorf(item("secrets", i), "secrets[%d] is not the name of a variable", i).
 				Hintf("write DB_PASSWORD, not $DB_PASSWORD or its value")
 		}
 	}
 	for _, key := range []string{"messages", "input", "tools", "stream"} {
 		if d.Request[key] != nil {
-			return d.At.Errorf("request", "request.%s cannot be changed: the loop depends on it", key).
+			return d.At.Errorf("request."+key, "request.%s cannot be changed: the loop depends on it", key).
 				Hintf("remove it; instructions, tools and --no-stream shape those fields")
 		}
 	}

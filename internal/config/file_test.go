@@ -83,21 +83,21 @@ func refused(t testing.TB, err error, parts ...string) {
 	}
 }
 
-func toolNames(f *File) string {
-	var names []string
-	for _, t := range f.Agent.Tools {
-		names = append(names, t.Name)
-	}
-	return strings.Join(names, " ")
+func defaults() runs.Settings {
+	s := Default().Settings
+	s.AgentFile = "agent.yaml"
+	return s
 }
+
+func toolNames(f *File) string { return strings.Join(namesOf(f.Agent.Tools), " ") }
 
 func TestEveryKeyArrives(t *testing.T) {
 	f := mustLoad(t, sample)
 	want := File{
-		Dir: f.Dir,
+		Dir: f.Dir, Warnings: f.Warnings,
 		Settings: runs.Settings{
 			Model: "small", API: "chat", IdleTimeout: runs.Duration(5 * time.Minute),
-			MaxTurns: 3, TokenBudget: 10000, ContextBudget: 900, Durability: "exit",
+			MaxTurns: 3, TokenBudget: 10000, ContextBudget: 900, Durability: "exit", AgentFile: "agent.yaml",
 		},
 		Agent: runs.Agent{
 			Instructions: "Be brief.", Approvers: []string{"ana", "ops"}, ApprovalTTL: runs.Duration(48 * time.Hour),
@@ -127,14 +127,15 @@ func TestEveryKeyArrives(t *testing.T) {
 
 func TestAnEmptyFileHasTheDefaultsAndNoTools(t *testing.T) {
 	for _, text := range []string{"", "# nothing\n", "---\n", "{}", "tools:\nmax_turns:\n---\n"} {
-		if f := mustLoad(t, text); f.Settings != Default().Settings || f.Agent.ApprovalTTL != runs.Duration(24*time.Hour) || toolNames(f) != "" {
+		f := mustLoad(t, text)
+		if f.Settings != defaults() || f.Agent.ApprovalTTL != runs.Duration(24*time.Hour) || toolNames(f) != "" {
 			t.Errorf("%q gave %+v", text, f)
 		}
 	}
 }
 
 func TestTheTemplateWorksWithAndWithoutItsExamples(t *testing.T) {
-	if f := mustLoad(t, Template); !reflect.DeepEqual(f.Agent.Tools, Default().Agent.Tools) || f.Settings != Default().Settings {
+	if f := mustLoad(t, Template); !reflect.DeepEqual(f.Agent.Tools, Default().Agent.Tools) || f.Settings != defaults() {
 		t.Errorf("got %+v", f)
 	}
 	f := mustLoad(t, regexp.MustCompile(`(?m)^( *)# ([a-z ])`).ReplaceAllString(Template, "$1$2"))

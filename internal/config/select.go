@@ -9,33 +9,79 @@ import (
 )
 
 // Select makes the whitelist exactly names: tools of the file, and built-ins
-// that it does not define. A server with no tool left is dropped.
+// that it does not define. If a name begins with +, they all add to it instead.
+//
+// Handoffs stay, and each agent keeps those of its tools that are left. A read
+// that is left out stays, hidden, if it is a chosen write's preview. A server
+// with no tool left is dropped.
 func (f *File) Select(names []string) error {
-	var known []string
-	for _, t := range f.Agent.Tools {
-		known = append(known, t.Name)
+	agent := &f.Agent
+	all := withBuiltins(agent.Tools)
+	named, adding, err := selection(names, namesOf(all))
+	if err != nil {
+		return err
 	}
-	all := slices.Clone(f.Agent.Tools)
-	for _, name := range builtins {
-		if !slices.Contains(known, name) {
-			known, all = append(known, name), append(all, builtin(name))
+	wanted, previews := map[string]bool{}, map[string]bool{}
+	for _, t := range all {
+		stays := t.Kind() == runs.HandoffTool || adding && agent.Tool(t.Name) != nil
+		if stays || slices.Contains(named, t.Name) {
+			wanted[t.Name], previews[t.PreviewRead] = true, true
 		}
 	}
-	wanted := map[string]bool{}
-	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(known, name) {
-			return invalid("--tools: unknown tool %q; the nearest is %s", name, nearest(name, known)).
-				Hintf("choose from %s", strings.Join(known, ", "))
+	var chosen []runs.Tool
+	for _, t := range all {
+		if wanted[t.Name] || previews[t.Name] {
+			t.Hidden = !wanted[t.Name]
+			chosen = append(chosen, t)
 		}
-		wanted[name] = true
 	}
-	chosen := slices.DeleteFunc(all, func(t runs.Tool) bool { return !wanted[t.Name] })
 	if len(chosen) > maxTools {
 		return invalid("--tools: %d tools are over the limit of %d", len(chosen), maxTools).Hintf("name fewer")
 	}
-	f.Agent.Tools = chosen
-	maps.DeleteFunc(f.Agent.Servers, func(name string, _ runs.Server) bool {
+	agent.Tools = chosen
+	maps.DeleteFunc(agent.Servers, func(name string, _ runs.Server) bool {
 		return !slices.ContainsFunc(chosen, func(t runs.Tool) bool { return t.Server == name })
 	})
+	for i := range agent.Roles {
+		role := &agent.Roles[i]
+		role.Tools = slices.DeleteFunc(role.Tools, func(name string) bool { return !wanted[name] })
+	}
+	f.Warnings = slices.DeleteFunc(f.Warnings, func(warning string) bool { return warning == f.noTools() })
+	for _, name := range named {
+		f.offerToRoles(name, adding)
+	}
 	return nil
+}
+
+// selection reads the value of --tools.
+func selection(words, known []string) (names []string, adding bool, err error) {
+	for _, word := range words {
+		if word = strings.TrimSpace(word); word == "" {
+			continue
+		}
+		name, plus := strings.CutPrefix(word, "+")
+		if !slices.Contains(known, name) {
+			return nil, false, invalid("--tools: unknown tool %q; the nearest is %s", name, nearest(name, known)).
+				Hintf("choose from %s", strings.Join(known, ", "))
+		}
+		adding = adding || plus
+		names = append(names, name)
+	}
+	return names, adding, nil
+}
+
+// offerToRoles deals with a named tool that no agent lists. Added, it goes to them all.
+func (f *File) offerToRoles(name string, adding bool) {
+	roles := f.Agent.Roles
+	listed := slices.ContainsFunc(roles, func(r runs.Role) bool { return slices.Contains(r.Tools, name) })
+	if listed || len(roles) == 0 || f.Agent.Tool(name).Kind() == runs.HandoffTool {
+		return
+	}
+	if !adding {
+		f.Warnings = append(f.Warnings, "--tools: no agent lists "+name+"; +"+name+" offers it to them all")
+		return
+	}
+	for i := range roles {
+		roles[i].Tools = append(roles[i].Tools, name)
+	}
 }

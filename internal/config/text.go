@@ -91,7 +91,8 @@ func ParseDuration(text string) (time.Duration, error) {
 // nearest returns the known name that is the fewest edits away from name.
 func nearest(name string, known []string) string {
 	name = strings.ToLower(name[:min(len(name), maxName)])
-	return slices.MinFunc(known, func(a, b string) int { return edits(name, a) - edits(name, b) })
+	distance := func(other string) int { return edits(name, strings.ToLower(other)) }
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }
 
 // edits counts the letters to drop and add, so that a name is near its own short form.

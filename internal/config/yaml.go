@@ -34,8 +34,10 @@ var (
 // reader reads one file.
 type reader struct {
 	path     string
-	expanded int // the size of what expand has seen, an alias counting as its target
-	structs  int // how many it has filled
+	expanded int            // the size of what expand has seen, an alias counting as its target
+	structs  int            // how many it has filled
+	lines    map[string]int // of each value, by its name
+	warnings []string
 }
 
 func (r *reader) errorf(line int, format string, args ...any) *runs.Stop {
