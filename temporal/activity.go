@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -106,41 +107,65 @@ func (w *host) attempt(ctx context.Context, j *journal, t task) (out outcome, er
 	return out, nil
 }
 
-// drive gives the request to the loop, with this worker's tools, folder and model.
+// drive gives the request to the engine, with this worker's tools, folder and model.
 func (w *host) drive(ctx context.Context, j *journal, s *runs.State, t task) loop.Outcome {
-	agent, settings := w.Agent, w.Settings
+	session := w.session(store{j, s})
+	defer session.Close()
+	settings := w.Settings
 	settings.Durability = runs.Sync // the other modes would hide lines from j.room
 	req := loop.Request{Decision: t.Request.Decision}
 	if s.Lines == 0 {
 		t.Request.Limits.apply(&settings)
-		req.Start = &runs.Start{Identity: t.Start.Identity, Prompt: string(t.Start.Prompt), Agent: agent, Settings: settings}
+		req.Start = &runs.Start{
+			Identity: t.Start.Identity, Prompt: string(t.Start.Prompt), Agent: w.Agent, Settings: settings,
+		}
 	} else {
-		// A cancel runs nothing, and must be possible when the old file is gone.
-		if where := config.Differs(&s.Agent, &agent); where != "" && !t.Request.cancels() {
-			return loop.Outcome{Stop: *runs.Stopf(runs.Refused, "definition_changed", "run %s differs from the worker's agent file at %s", j.id, where).
-				Hintf("serve its queue with the file that it began with, or end it with: agent-temporal resume %s --cancel", j.id)}
+		if t.Request.cancels() { // that runs nothing, and must be possible when the old file is gone
+			session.AutoConfirm = nil
+		} else if where := config.Differs(&s.Agent, &w.Agent); where != "" {
+			return loop.Outcome{Stop: *changedStop(j.id, where)}
 		}
 		limits{&s.Settings.MaxTurns, &s.Settings.TokenBudget, &s.Settings.MaxRepeats}.apply(&settings)
 		t.Request.Limits.apply(&settings)
-		agent, req.Settings = s.Agent, &settings
+		req.Settings = &settings
 	}
-	box := w.Tools(agent)
-	defer box.Close()
-	runner := loop.Runner{
-		State: s, Journal: j, Tools: guardedTools{box, j, &agent}, Standing: w.Standing,
-		Connect: func() (loop.Model, error) {
-			model, err := w.Connect()
-			return guardedModel{model, j}, err
-		},
+	out, err := session.Run(ctx, j.id, req)
+	if err != nil {
+		out.Stop = *runs.AsStop(err)
 	}
-	return runner.Run(ctx, req)
+	return out
+}
+
+func changedStop(id, where string) *runs.Stop {
+	return runs.Stopf(runs.Refused, "definition_changed",
+		"run %s differs from the worker's agent file at %s", id, where).
+		Hintf("serve its queue with the file that it began with, or end it with: agent-temporal resume %s --cancel", id)
 }
 
 func (l limits) apply(s *runs.Settings) {
-	for to, from := range map[*int]*int{&s.MaxTurns: l.MaxTurns, &s.TokenBudget: l.TokenBudget, &s.MaxRepeats: l.MaxRepeats} {
-		if from != nil {
-			*to = *from
-		}
+	s.MaxTurns = *cmp.Or(l.MaxTurns, &s.MaxTurns)
+	s.TokenBudget = *cmp.Or(l.TokenBudget, &s.TokenBudget)
+	s.MaxRepeats = *cmp.Or(l.MaxRepeats, &s.MaxRepeats)
+}
+
+// store is the engine's store in one activity. The workflow has given it the
+// run, and no folder holds that, so nothing tethers its writes.
+type store struct {
+	journal *journal
+	state   *runs.State
+}
+
+func (s store) Hold(string, string, bool) (*runs.State, error) { return s.state, nil }
+func (store) Release()                                         {}
+func (store) Tether(string) runs.Tether                        { return "" }
+
+func (s store) Attach(r *loop.Runner) {
+	r.Journal = s.journal
+	r.Tools = guardedTools{r.Tools, s.journal, &s.state.Agent}
+	connect := r.Connect
+	r.Connect = func() (loop.Model, error) {
+		model, err := connect()
+		return guardedModel{model, s.journal}, err
 	}
 }
 
@@ -159,7 +184,7 @@ func (m guardedModel) Reply(ctx context.Context, s *runs.State, failed func(runs
 
 // guardedTools starts no call whose result the history has no room for.
 type guardedTools struct {
-	*tools.Box
+	loop.Tools
 	journal *journal
 	agent   *runs.Agent
 }
@@ -173,7 +198,7 @@ func (g guardedTools) Prepare(ctx context.Context, c *runs.Call) error {
 	if err := g.journal.room(most); err != nil {
 		return err
 	}
-	return g.Box.Prepare(ctx, c)
+	return g.Tools.Prepare(ctx, c)
 }
 
 // Run lets a write finish on a worker that is told to stop, or every deploy
@@ -182,5 +207,5 @@ func (g guardedTools) Run(ctx context.Context, s *runs.State, c *runs.Call) tool
 	if c.Write {
 		ctx = g.journal.lease
 	}
-	return g.Box.Run(ctx, s, c)
+	return g.Tools.Run(ctx, s, c)
 }

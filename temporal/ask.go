@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/enums/v1"
@@ -14,6 +12,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
+	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/loop"
 	"agent/runs"
 )
@@ -30,17 +30,17 @@ func (a *app) askCommand() *cobra.Command {
   agent-temporal ask --task-queue desk --run-id "job-$CI_JOB_ID" --detach "close INC-7"`,
 	}
 	a.Command(cmd, clientFlags, func(ctx context.Context, args []string) error {
-		s := start{Identity: runs.NewIdentity(id, a.User()), Limits: limitsOf(cmd)}
+		s := start{Identity: runs.NewIdentity(id, a.Process().User), Limits: a.limits()}
 		if err := runs.CheckID(s.Identity.ID); err != nil {
 			return err
 		}
 		prompt, err := a.Prompt(ctx, args)
 		if err != nil {
-			stop := runs.AsStop(err)
-			return stop.Hintf("%s", strings.ReplaceAll(stop.Hint, "agent ask", "agent-temporal ask"))
+			return err
 		}
 		if s.Prompt = []byte(prompt); len(prompt) > maxPrompt {
-			return runs.Stopf(runs.Limit, historyFull, "the prompt is over 1 MiB, which is too much for a Temporal payload, so no run was started").
+			return runs.Stopf(runs.Limit, historyFull,
+				"the prompt is over 1 MiB, which is too much for a Temporal payload, so no run was started").
 				Hintf("let a tool read the text, or use a run folder: agent ask")
 		}
 		return a.ask(ctx, s, cmd.Flag("json").Value.String() == "true")
@@ -61,7 +61,8 @@ func (a *app) ask(ctx context.Context, s start, json bool) error {
 	id, digest := s.Identity.ID, fmt.Sprintf("%x", sha256.Sum256(s.Prompt))
 	_, err := a.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: id, TaskQueue: a.queue, Memo: map[string]any{promptMemo: digest},
-		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		WorkflowIDReusePolicy:                    enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, workflowName, s)
 	fresh, queue := err == nil, a.queue
 	if !fresh && !is[*serviceerror.WorkflowExecutionAlreadyStarted](err) {
@@ -72,14 +73,16 @@ func (a *app) ask(ctx context.Context, s start, json bool) error {
 		return err
 	}
 	var began string
-	if err := converter.GetDefaultDataConverter().FromPayload(info.Memo.GetFields()[promptMemo], &began); err != nil || began != digest || a.queue != queue {
-		return runs.Stopf(runs.Invalid, "run_exists", "run %s exists, with another prompt or task queue", id).Hintf("choose another --run-id, or leave it out")
+	err = converter.GetDefaultDataConverter().FromPayload(info.Memo.GetFields()[promptMemo], &began)
+	if err != nil || began != digest || a.queue != queue {
+		return runs.Stopf(runs.Invalid, "run_exists", "run %s exists, with another prompt or task queue", id).
+			Hintf("choose another --run-id, or leave it out")
 	}
 	if a.detach && !json {
 		fmt.Println(id)
 	}
 	if a.detach && fresh {
-		return a.Report(id, nil, nil, loop.Outcome{Stop: runs.Stop{Status: runs.Running}})
+		return a.Report(view.Ending{ID: id, Outcome: loop.Outcome{Stop: runs.Stop{Status: runs.Running}}})
 	}
 	return a.send(ctx, info, request{Limits: s.Limits, Watch: fresh})
 }
@@ -92,23 +95,25 @@ func (a *app) resumeCommand() *cobra.Command {
   agent-temporal resume r1 --reject --reason "duplicate of INC-7"
   agent-temporal resume r1 --max-turns 40`,
 	}
-	a.Command(cmd, "confirm only reject cancel settle reason expect "+clientFlags, func(ctx context.Context, args []string) error {
+	const flags = "confirm only reject cancel settle reason expect " + clientFlags
+	a.Command(cmd, flags, func(ctx context.Context, args []string) error {
 		d, err := a.Decision()
 		switch {
 		case err != nil:
 			return err
 		case len(args) == 0:
-			return usagef("name a run").Hintf("list those that wait with: agent-temporal runs --status waiting")
+			return engine.Usage("name a run").Hintf("list those that wait with: agent-temporal runs --status waiting")
 		case len(args) > 1:
-			return usagef("a run on Temporal takes no follow-up message").Hintf("export it with agent-temporal journal, and use agent resume")
+			return engine.Usage("a run on Temporal takes no follow-up message").
+				Hintf("export it with agent-temporal journal, and use agent resume")
 		case len(fmt.Sprint(d)) > maxText:
-			return usagef("the decision and its reason are over 16 KiB")
+			return engine.Usage("the decision and its reason are over 16 KiB")
 		}
 		info, err := a.find(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return a.send(ctx, info, request{Decision: d, Limits: limitsOf(cmd)})
+		return a.send(ctx, info, request{Decision: d, Limits: a.limits()})
 	})
 	a.detachFlag(cmd)
 	return cmd
@@ -118,13 +123,14 @@ func (a *app) detachFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.detach, "detach", false, "do not wait for the next stop")
 }
 
-func limitsOf(cmd *cobra.Command) limits {
-	given := func(name string) *int {
-		if !cmd.Flag(name).Changed {
-			return nil
-		}
-		n, _ := strconv.Atoi(cmd.Flag(name).Value.String()) // the flag has checked it
-		return &n
+func (a *app) limits() limits {
+	o := a.Overrides()
+	l := limits{MaxRepeats: o.MaxRepeats}
+	if o.MaxTurns > 0 {
+		l.MaxTurns = &o.MaxTurns
 	}
-	return limits{given("max-turns"), given("token-budget"), given("max-repeats")}
+	if o.TokenBudget > 0 {
+		l.TokenBudget = &o.TokenBudget
+	}
+	return l
 }

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/temporal"
 
+	"agent/internal/view"
 	"agent/loop"
 	"agent/runs"
 )
@@ -29,7 +30,8 @@ func (a *app) find(ctx context.Context, id string) (*workflowpb.WorkflowExecutio
 	found, err := a.client.DescribeWorkflow(ctx, id, "")
 	if is[*serviceerror.NotFound](err) || err == nil && found.WorkflowType.Name != workflowName {
 		return nil, runs.Stopf(runs.Invalid, "no_such_run", "there is no run %s on %s", id, a.options.HostPort).
-			Hintf("list the runs with: agent-temporal runs (a closed run lasts only as long as its namespace retains it)")
+			Hintf("list the runs with: " +
+				"agent-temporal runs (a closed run lasts only as long as its namespace retains it)")
 	} else if err != nil {
 		return nil, a.serverError(ctx, err)
 	}
@@ -52,13 +54,12 @@ func (a *app) send(ctx context.Context, info *workflowpb.WorkflowExecutionInfo, 
 	if err != nil {
 		out.Stop = *runs.AsStop(a.workerError(ctx, err))
 		if ctx.Err() != nil || out.Status == runs.Failed {
-			out.Hint = "the run is not stopped, and a decision may still reach it; wait for it with: agent-temporal resume " + r.id
+			out.Hint = "the run is not stopped, and a decision may still reach it; wait for it with: " +
+				"agent-temporal resume " + r.id
 		}
 	}
-	if out.Status == runs.Running {
-		req.Decision = nil // the gate has not spoken yet, so already_handled does not apply
-	}
-	return a.Report(r.id, state, req.Decision, out)
+	decided := req.Decision != nil && out.Status != runs.Running // till then the gate has not spoken
+	return a.Report(view.Ending{Outcome: out, ID: r.id, State: state, Decided: decided})
 }
 
 func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) (*runs.State, loop.Outcome, error) {
@@ -98,7 +99,8 @@ func over(s *runs.State) bool {
 }
 
 func closedStop(id string) *runs.Stop {
-	return runs.Stopf(runs.Failed, "workflow_closed", "the workflow of run %s was ended from outside", id).Hintf("%s", fullStop(id).Hint)
+	return runs.Stopf(runs.Failed, "workflow_closed", "the workflow of run %s was ended from outside", id).
+		Hintf("%s", fullStop(id).Hint)
 }
 
 func (o *outcome) stop() loop.Outcome {
@@ -133,7 +135,7 @@ func (a *app) update(ctx context.Context, r remote, req request) (out *outcome, 
 		}
 		err = handle.Get(wait, &out)
 		cancel()
-		if _, refused := errors.AsType[*sdk.ApplicationError](err); refused || err == nil || is[*serviceerror.NotFound](err) {
+		if err == nil || is[*sdk.ApplicationError](err) || is[*serviceerror.NotFound](err) {
 			break
 		}
 		if a.detach {
@@ -146,7 +148,8 @@ func (a *app) update(ctx context.Context, r remote, req request) (out *outcome, 
 	case refusal == nil && !is[*serviceerror.NotFound](err):
 		return out, err
 	case refusal != nil && refusal.Type() == runs.Busy:
-		return stopped(runs.Stopf(runs.Busy, "busy", "run %s is with a worker", r.id).Hintf("wait for its next stop with: agent-temporal resume %s", r.id), 0), nil
+		return stopped(runs.Stopf(runs.Busy, "busy", "run %s is with a worker", r.id).
+			Hintf("wait for its next stop with: agent-temporal resume %s", r.id), 0), nil
 	case refusal != nil && refusal.Type() == historyFull:
 		return stopped(fullStop(r.id), math.MaxInt), nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent/audit"
+	"agent/internal/engine"
 	"agent/runs"
 )
 
@@ -25,7 +26,7 @@ its path. An earlier export is brought up to date, unless it has gone its own wa
 	}, "", func(ctx context.Context, args []string) error {
 		id, dir := args[0], runs.Dir(args[1])
 		if dir == "" {
-			return usagef("the folder's name is empty")
+			return engine.Usage("the folder's name is empty")
 		} else if filepath.Base(args[1]) == id {
 			dir = runs.Dir(filepath.Dir(filepath.Clean(args[1])))
 		}
@@ -42,13 +43,15 @@ its path. An earlier export is brought up to date, unless it has gone its own wa
 			return err
 		}
 		if s.Lines == 0 {
-			return runs.Stopf(runs.Busy, "busy", "run %s has recorded nothing yet", id).Hintf("wait for it with: agent-temporal resume %s", id)
+			return runs.Stopf(runs.Busy, "busy", "run %s has recorded nothing yet", id).
+				Hintf("wait for it with: agent-temporal resume %s", id)
 		}
-		if err := export(dir, s, stored.Data, a.User()); err != nil {
+		if err := export(dir, s, stored.Data, a.Process().User); err != nil {
 			return err
 		}
 		if open(info) && !stored.Full && !over(s) {
-			fmt.Fprintf(os.Stderr, "agent: this is a copy, and the run can still act on Temporal\nhint: before you resume the copy: agent-temporal resume %s --cancel\n", id)
+			fmt.Fprintf(os.Stderr, "agent: this is a copy, and the run can still act on Temporal\n"+
+				"hint: before you resume the copy: agent-temporal resume %s --cancel\n", id)
 		}
 		_, err = fmt.Println(dir.Path(id))
 		return err
@@ -68,10 +71,12 @@ func export(dir runs.Dir, s *runs.State, journal []byte, user string) (err error
 	}
 	rest, ok := bytes.CutPrefix(journal, have)
 	if !ok {
-		return runs.Stopf(runs.Invalid, "run_exists", "%s holds lines that the run on Temporal does not", dir.Path(s.ID)).Hintf("name another folder")
+		return runs.Stopf(runs.Invalid, "run_exists",
+			"%s holds lines that the run on Temporal does not", dir.Path(s.ID)).Hintf("name another folder")
 	}
 	if err := folder.Append(rest); err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), os.WriteFile(filepath.Join(dir.Path(s.ID), "trace.jsonl"), audit.Trace(s, 0), 0o600))
+	return errors.Join(folder.Sync(),
+		os.WriteFile(filepath.Join(dir.Path(s.ID), "trace.jsonl"), audit.Trace(s, 0), 0o600))
 }

@@ -29,7 +29,8 @@ func (r remote) insist(ctx context.Context, call func(context.Context) error) er
 	defer cancel()
 	for {
 		err := call(ctx)
-		if err == nil || is[*serviceerror.NotFound](err) || is[*serviceerror.InvalidArgument](err) || is[*serviceerror.PermissionDenied](err) {
+		if err == nil || is[*serviceerror.NotFound](err) || is[*serviceerror.InvalidArgument](err) ||
+			is[*serviceerror.PermissionDenied](err) {
 			return err
 		}
 		select {
@@ -102,7 +103,8 @@ func (j *journal) Append(lines []byte) error {
 	j.used.Store(&used)
 	for data := range slices.Chunk(lines, chunkSize) {
 		err := j.insist(j.lease, func(ctx context.Context) error {
-			return j.client.SignalWorkflow(ctx, j.id, j.execution, appendSignal, []byte(newChunk(j.epoch, j.size, data)))
+			return j.client.SignalWorkflow(ctx, j.id, j.execution, appendSignal,
+				[]byte(newChunk(j.epoch, j.size, data)))
 		})
 		if err == nil && len(data) == chunkSize {
 			_, err = j.head(j.lease) // the server buffers only 2 MiB for a workflow that is busy

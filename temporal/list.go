@@ -44,7 +44,8 @@ func (a *app) list(ctx context.Context) ([]audit.Entry, error) {
 		}
 		found, ask.NextPageToken = append(found, answer.Executions...), answer.NextPageToken
 	}
-	found = slices.DeleteFunc(found, func(info *workflowpb.WorkflowExecutionInfo) bool { return info.TaskQueue != a.queue })
+	found = slices.DeleteFunc(found,
+		func(info *workflowpb.WorkflowExecutionInfo) bool { return info.TaskQueue != a.queue })
 	if len(found) > 0 {
 		if err := a.served(ctx); err != nil {
 			return nil, err

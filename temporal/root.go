@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"agent/internal/cli"
+	"agent/internal/engine"
 	"agent/runs"
 )
 
@@ -47,33 +48,34 @@ server, as they do for the temporal command.`,
   agent-temporal ask --run-id r1 "close INC-7"
   agent-temporal resume r1 --confirm`,
 	}
-	root.PersistentFlags().DurationVar(&a.patience, "patience", 30*time.Second, "longest silence from the server or the workers")
+	root.PersistentFlags().DurationVar(&a.patience, "patience", 30*time.Second,
+		"longest silence from the server or the workers")
 	root.AddCommand(a.workerCommand(), a.askCommand(), a.resumeCommand(), a.runsCommand(), a.journalCommand())
 	return a.Main(root)
 }
 
 func (a *app) queueFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.queue, "task-queue", cmp.Or(os.Getenv("AGENT_TASK_QUEUE"), "agent"), "the `name` that the workers serve (AGENT_TASK_QUEUE)")
-}
-
-func usagef(format string, args ...any) *runs.Stop {
-	return runs.Stopf(runs.Invalid, "usage", format, args...)
+	cmd.Flags().StringVar(&a.queue, "task-queue", cmp.Or(os.Getenv("AGENT_TASK_QUEUE"), "agent"),
+		"the `name` that the workers serve (AGENT_TASK_QUEUE)")
 }
 
 func (a *app) dial(ctx context.Context, logs slog.Handler) (err error) {
 	if runs.CheckID(a.queue) != nil {
-		return usagef("%q is not the name of a task queue", a.queue).Hintf("use letters, digits, '.', '_' and '-', as in a run id")
+		return engine.Usage("%q is not the name of a task queue", a.queue).
+			Hintf("use letters, digits, '.', '_' and '-', as in a run id")
 	}
 	if a.patience <= 0 {
-		return usagef("--patience needs a time above zero")
+		return engine.Usage("--patience needs a time above zero")
 	}
 	if a.options, err = envconfig.LoadDefaultClientOptions(); err != nil {
-		return usagef("cannot read Temporal's settings: %v", err).Hintf("check the TEMPORAL_ variables and temporal.toml")
+		return engine.Usage("cannot read Temporal's settings: %v", err).
+			Hintf("check the TEMPORAL_ variables and temporal.toml")
 	}
 	a.options.HostPort = cmp.Or(a.options.HostPort, client.DefaultHostPort)
 	a.options.Logger = log.NewStructuredLogger(slog.New(logs))
 	for deadline := a.grace(); ; time.Sleep(200 * time.Millisecond) {
-		if a.client, err = client.DialContext(ctx, a.options); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+		a.client, err = client.DialContext(ctx, a.options)
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			break
 		}
 	}
@@ -91,11 +93,13 @@ func (a *app) serverError(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case is[*serviceerror.NamespaceNotFound](err):
-		return runs.Stopf(runs.Invalid, "no_namespace", "the Temporal server at %s has no namespace %s", a.options.HostPort, a.options.Namespace).
+		return runs.Stopf(runs.Invalid, "no_namespace",
+			"the Temporal server at %s has no namespace %s", a.options.HostPort, a.options.Namespace).
 			Hintf("check TEMPORAL_NAMESPACE")
 	}
 	return runs.Stopf(runs.Failed, "no_server", "cannot use the Temporal server at %s: %v", a.options.HostPort, err).
-		Hintf("check TEMPORAL_ADDRESS and the credentials, or start one with: temporal server start-dev --db-filename temporal.db")
+		Hintf("check TEMPORAL_ADDRESS and the credentials, or start one with: " +
+			"temporal server start-dev --db-filename temporal.db")
 }
 
 // workerError explains a failed call that needed a worker too.
@@ -110,7 +114,8 @@ func (a *app) workerError(ctx context.Context, err error) error {
 }
 
 func (a *app) noWorker(format string, args ...any) error {
-	return runs.Stopf(runs.Failed, "no_worker", format, args...).Hintf("start one with: agent-temporal worker -f FILE --task-queue %s", a.queue)
+	return runs.Stopf(runs.Failed, "no_worker", format, args...).
+		Hintf("start one with: agent-temporal worker -f FILE --task-queue %s", a.queue)
 }
 
 // served fails soon if nobody serves the queue. The server remembers a dead

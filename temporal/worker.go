@@ -13,22 +13,47 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"agent/internal/cli"
+	"agent/internal/config"
+	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/runs"
 )
 
 // host is a worker process.
 type host struct {
-	*cli.Host
-	client client.Client
-	log    *slog.Logger
+	*config.File
+	process engine.Process
+	client  client.Client
+	log     *slog.Logger
 	// serving ends when the process is told to stop.
 	serving context.Context
 }
 
+// load reads the agent file, and checks all that ask checks before it begins a run.
+func (w *host) load(ctx context.Context, process engine.Process, o engine.Overrides) (err error) {
+	if w.File, err = o.Define(process.Dir); err != nil {
+		return err
+	}
+	w.process = process
+	w.process.Secrets = w.Agent.Secrets
+	session := w.session(store{})
+	defer session.Close()
+	return session.Prepare(ctx, "", &w.Agent, &w.Settings)
+}
+
+func (w *host) session(s store) *engine.Session {
+	return &engine.Session{Process: w.process, Store: s, Watcher: warnings{view.NewProgress(false, false, true)}}
+}
+
+// warnings leaves out retries, which are in the run's journal.
+type warnings struct{ *view.Progress }
+
+func (warnings) Recorded(*runs.State, *runs.Event) {}
+
 func (a *app) workerCommand() *cobra.Command {
 	var heartbeat time.Duration
 	var jobs int
+	const flags = "file model base-url api auto-confirm as context-budget idle-timeout no-stream"
 	cmd := a.Command(&cobra.Command{
 		Use:   "worker",
 		Short: "Serve an agent file on a task queue",
@@ -36,19 +61,20 @@ func (a *app) workerCommand() *cobra.Command {
 environment. SIGTERM lets the writes in progress finish, and hands the runs on.`,
 		Example: "  agent-temporal worker -f desk/agent.yaml --task-queue desk",
 		Args:    cobra.NoArgs,
-	}, "file model base-url api auto-confirm as context-budget idle-timeout no-stream", func(ctx context.Context, _ []string) error {
+	}, flags, func(ctx context.Context, _ []string) error {
 		if heartbeat < time.Second || jobs < 1 {
-			return usagef("--heartbeat-timeout is 1s or more, and --jobs 1 or more")
+			return engine.Usage("--heartbeat-timeout is 1s or more, and --jobs 1 or more")
 		}
 		return a.work(ctx, heartbeat, jobs)
 	})
 	a.queueFlag(cmd)
-	cmd.Flags().DurationVar(&heartbeat, "heartbeat-timeout", 30*time.Second, "give a run to another worker after this much silence")
+	cmd.Flags().DurationVar(&heartbeat, "heartbeat-timeout", 30*time.Second,
+		"give a run to another worker after this much silence")
 	cmd.Flags().IntVar(&jobs, "jobs", 50, "most runs to work on at once")
 	return cmd
 }
 
-func (a *app) work(ctx context.Context, heartbeat time.Duration, jobs int) (err error) {
+func (a *app) work(ctx context.Context, heartbeat time.Duration, jobs int) error {
 	w := &host{log: slog.New(slog.NewTextHandler(os.Stderr, nil)), serving: ctx}
 	if err := a.dial(ctx, slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})); err != nil {
 		return err
@@ -61,7 +87,7 @@ func (a *app) work(ctx context.Context, heartbeat time.Duration, jobs int) (err 
 		}
 	}
 	w.client = a.client
-	if w.Host, err = a.Host(ctx); err != nil {
+	if err := w.load(ctx, a.Process(), a.Overrides()); err != nil {
 		return err
 	}
 
@@ -69,11 +95,13 @@ func (a *app) work(ctx context.Context, heartbeat time.Duration, jobs int) (err 
 	fatal := make(chan error, 2)
 	failed := func(err error) { fatal <- err }
 	workflows := worker.New(a.client, a.queue, worker.Options{
-		LocalActivityWorkerOnly: true, OnFatalError: failed, WorkerStopTimeout: 5 * time.Second, DeadlockDetectionTimeout: 10 * time.Second,
+		LocalActivityWorkerOnly: true, OnFatalError: failed,
+		WorkerStopTimeout: 5 * time.Second, DeadlockDetectionTimeout: 10 * time.Second,
 	})
 	workflows.RegisterWorkflowWithOptions(newWorkflow(heartbeat), workflow.RegisterOptions{Name: workflowName})
 	activities := worker.New(a.client, a.queue, worker.Options{
-		DisableWorkflowWorker: true, OnFatalError: failed, WorkerStopTimeout: time.Hour, MaxConcurrentActivityExecutionSize: jobs,
+		DisableWorkflowWorker: true, OnFatalError: failed,
+		WorkerStopTimeout: time.Hour, MaxConcurrentActivityExecutionSize: jobs,
 	})
 	activities.RegisterActivityWithOptions(w.advance, activity.RegisterOptions{Name: activityName})
 	for _, each := range []worker.Worker{workflows, activities} {

@@ -38,7 +38,8 @@ func newWorkflow(heartbeat time.Duration) func(workflow.Context, start) (string,
 		if err := workflow.SetQueryHandler(ctx, journalQuery, r.page); err != nil {
 			return "", err
 		}
-		if err := workflow.SetUpdateHandlerWithOptions(ctx, resumeUpdate, r.resume, workflow.UpdateHandlerOptions{Validator: r.admit}); err != nil {
+		options := workflow.UpdateHandlerOptions{Validator: r.admit}
+		if err := workflow.SetUpdateHandlerWithOptions(ctx, resumeUpdate, r.resume, options); err != nil {
 			return "", err
 		}
 		return r.serve(ctx)
@@ -149,7 +150,8 @@ func (r *run) admit(req request) error {
 	switch {
 	case r.running():
 		// A request with nothing new in it waits for the same stop.
-		if req.Decision != nil || req.Limits != (limits{}) && !reflect.DeepEqual(req.Limits, r.job.request.Limits) || r.updates > softUpdates {
+		newLimits := req.Limits != (limits{}) && !reflect.DeepEqual(req.Limits, r.job.request.Limits)
+		if req.Decision != nil || newLimits || r.updates > softUpdates {
 			code = runs.Busy
 		}
 	case r.job.outcome.Over:

@@ -17,6 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent/audit"
+	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/runs"
 )
 
@@ -31,8 +33,11 @@ func (a *app) exportCommand() *cobra.Command {
 the same in every export. With TRACEPARENT set, the run is a child of that span.
 --send posts over HTTP to OTEL_EXPORTER_OTLP_ENDPOINT, with
 OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME names the service.`,
-		Example:           "  agent export r1 --content > spans.json\n  OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 agent export r1 --send",
-		Annotations:       map[string]string{exitHelp: "  0   printed or sent\n  1   the journal is damaged, or the collector did not take every span\n  2   usage, no such run, no endpoint"},
+		Example: "  agent export r1 --content > spans.json\n" +
+			"  OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 agent export r1 --send",
+		Annotations: exitCodes("0   printed or sent",
+			"1   the journal is damaged, or the collector did not take every span",
+			"2   usage, no such run, no endpoint"),
 		Args:              oneRun,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -42,15 +47,16 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME names the service.`,
 			}
 			x := audit.Export{Service: cmp.Or(os.Getenv("OTEL_SERVICE_NAME"), "agent"), Content: content}
 			parent := strings.TrimSpace(os.Getenv("TRACEPARENT"))
-			if ids := traceParent.FindStringSubmatch(parent); ids != nil && strings.Trim(ids[1], "0") != "" && strings.Trim(ids[2], "0") != "" {
+			ids := traceParent.FindStringSubmatch(parent)
+			if ids != nil && strings.Trim(ids[1], "0") != "" && strings.Trim(ids[2], "0") != "" {
 				x.TraceID, x.ParentID = ids[1], ids[2]
 			} else if parent != "" {
-				newDisplay(false, false, true).warn("TRACEPARENT is not a valid 00-TRACE-SPAN-FLAGS, so the run is a trace of its own")
+				view.Warn("TRACEPARENT is not a valid 00-TRACE-SPAN-FLAGS, so the run is a trace of its own")
 			}
 			if send {
 				return sendSpans(x.OTLP(s))
 			}
-			return printJSON(x.OTLP(s))
+			return view.PrintJSON(x.OTLP(s))
 		},
 	}
 	cmd.Flags().BoolVar(&send, "send", false, "post the spans to OTEL_EXPORTER_OTLP_ENDPOINT, and print nothing")
@@ -66,14 +72,15 @@ func collectorRequest(body []byte) (*http.Request, error) {
 	}
 	req, err := http.NewRequest(http.MethodPost, endpoint, bytes.NewReader(body))
 	if err != nil || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-		return nil, usage("--send needs an http or https URL in OTEL_EXPORTER_OTLP_ENDPOINT").
+		return nil, engine.Usage("--send needs an http or https URL in OTEL_EXPORTER_OTLP_ENDPOINT").
 			Hintf("name a collector's HTTP port, as in OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318")
 	}
 	headers := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), os.Getenv("OTEL_EXPORTER_OTLP_HEADERS"))
 	for pair := range strings.FieldsFuncSeq(headers, func(r rune) bool { return r == ',' }) {
 		name, value, ok := strings.Cut(pair, "=")
-		if value, err = url.PathUnescape(strings.TrimSpace(value)); !ok || err != nil { // not quoted back: it may be a key
-			return nil, usage("OTEL_EXPORTER_OTLP_HEADERS is not a list of NAME=VALUE").Hintf("put commas between them, and percent-encode the values")
+		if value, err = url.PathUnescape(strings.TrimSpace(value)); !ok || err != nil { // not quoted: it may be a key
+			return nil, engine.Usage("OTEL_EXPORTER_OTLP_HEADERS is not a list of NAME=VALUE").
+				Hintf("put commas between them, and percent-encode the values")
 		}
 		req.Header.Set(strings.TrimSpace(name), value)
 	}
@@ -91,11 +98,13 @@ func sendSpans(spans any) error {
 		return err
 	}
 	failed := func(format string, args ...any) error {
-		return runs.Stopf(runs.Failed, "export_failed", "the collector at %s %s", req.URL.Host, fmt.Sprintf(format, args...)).
+		return runs.Stopf(runs.Failed, "export_failed",
+			"the collector at %s %s", req.URL.Host, fmt.Sprintf(format, args...)).
 			Hintf("it must take OTLP/JSON over HTTP, usually on port 4318; the same command again sends the same ids")
 	}
 	// A redirect would take the headers, and perhaps the prompts, to an address that nobody named.
-	client := http.Client{Timeout: 30 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := http.Client{Timeout: 30 * time.Second, CheckRedirect: stay}
 	resp, err := client.Do(req)
 	if err != nil {
 		return failed("did not answer: %v", cmp.Or(errors.Unwrap(err), err))
@@ -113,7 +122,7 @@ func sendSpans(spans any) error {
 	}
 	_ = json.Unmarshal(text, &answer) // a full success may have any body, or none
 	if n, _ := answer.PartialSuccess.RejectedSpans.Int64(); n > 0 {
-		return failed("rejected %s: %s", plural(int(n), "span"), answer.PartialSuccess.ErrorMessage)
+		return failed("rejected %s: %s", view.Plural(int(n), "span"), answer.PartialSuccess.ErrorMessage)
 	}
 	return nil
 }

@@ -6,29 +6,35 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"agent/internal/config"
+	"agent/internal/engine"
 	"agent/runs"
 )
 
-const defaultFile = "agent.yaml"
-
-// runFlags are the flags of both ask and resume.
+// runFlags are the flags of the commands that work on a run.
 type runFlags struct {
-	file, baseURL, as, trace, replay string
-	tools, autoConfirm               []string
-	timeout                          runs.Duration
-	quiet, noInput                   bool
-	// set holds the settings given as flags, and changed says which those are.
-	set     runs.Settings
-	changed func(flag string) bool
+	engine.Overrides
+	baseURL, as, trace string
+	autoConfirm        []string
+	timeout            runs.Duration
+	quiet, noInput     bool
+	// program is the name of the root command.
+	program string
+
+	// A zero means something in these, so check passes them on only if they were given.
+	system                    string
+	maxRepeats, contextBudget int
+	noStream                  bool
+}
+
+func (f *runFlags) fileFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.File, "file", "f", "", "agent `file` (default ./agent.yaml if there is one)")
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
@@ -36,7 +42,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.autoConfirm, "auto-confirm", nil, "approve these `tools` for as long as this process runs")
 	flags.Var(duration{&f.timeout}, "timeout", "deadline for this process, such as 10m")
-	flags.StringVar(&f.replay, "replay", "", "take the model's replies from this `run` or journal file")
+	flags.StringVar(&f.Replay, "replay", "", "take the model's replies from this `run` or journal file")
 	flags.StringVar(&f.trace, "trace", "", "add the trace lines to this `file`, or with - to stderr")
 	_ = cmd.RegisterFlagCompletionFunc("auto-confirm", completeTools)
 }
@@ -44,63 +50,54 @@ func (f *runFlags) register(cmd *cobra.Command) {
 // registerShared adds the flags that eval takes too.
 func (f *runFlags) registerShared(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags, f.changed = false, flags.Changed
-	flags.StringVarP(&f.set.Model, "model", "m", "", "model `name` (AGENT_MODEL, for a new run)")
+	flags.SortFlags = false
+	flags.StringVarP(&f.Model, "model", "m", "", "model `name` (AGENT_MODEL, for a new run)")
 	flags.StringVar(&f.baseURL, "base-url", "", "endpoint `URL` (OPENAI_BASE_URL; default OpenAI)")
-	flags.Var(choice{&f.set.API, []string{"chat", "responses"}}, "api", "default responses on OpenAI and Azure, else chat")
-	flags.Var(count{&f.set.MaxTurns, 1}, "max-turns", "most model replies (default 20)")
-	flags.Var(count{&f.set.TokenBudget, 1}, "token-budget", "most tokens to spend (default 500000)")
-	flags.Var(count{&f.set.MaxRepeats, 0}, "max-repeats", "most equal results of one call; 0 is off (default 5)")
-	flags.Var(count{&f.set.ContextBudget, 0}, "context-budget", "shorten old results to keep a request under this many tokens")
-	flags.Var(duration{&f.set.IdleTimeout}, "idle-timeout", "longest silence from the model (default 5m)")
-	flags.BoolVar(&f.set.NoStream, "no-stream", false, "ask for whole replies")
-	flags.Var(choice{&f.set.Durability, []string{runs.Sync, runs.Async, runs.Exit}}, "durability", "when the journal reaches the disk (default sync)")
-	flags.BoolVar(&f.set.RecordedTools, "recorded-tools", false, "take results and decisions from the replay too")
+	flags.Var(choice{&f.API, []string{"chat", "responses"}}, "api", "default responses on OpenAI and Azure, else chat")
+	flags.Var(count{&f.MaxTurns, 1}, "max-turns", "most model replies (default 20)")
+	flags.Var(count{&f.TokenBudget, 1}, "token-budget", "most tokens to spend (default 500000)")
+	flags.Var(count{&f.maxRepeats, 0}, "max-repeats", "most equal results of one call; 0 is off (default 5)")
+	flags.Var(count{&f.contextBudget, 0}, "context-budget",
+		"shorten old results to keep a request under this many tokens")
+	flags.Var(duration{&f.IdleTimeout}, "idle-timeout", "longest silence from the model (default 5m)")
+	flags.BoolVar(&f.noStream, "no-stream", false, "ask for whole replies")
+	flags.Var(choice{&f.Durability, []string{runs.Sync, runs.Async, runs.Exit}}, "durability",
+		"when the journal reaches the disk (default sync)")
+	flags.BoolVar(&f.RecordedTools, "recorded-tools", false, "take results and decisions from the replay too")
 	flags.StringVar(&f.as, "as", "", "your `name` (AGENT_USER; default the OS user)")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
 	flags.BoolVar(&f.noInput, "no-input", false, "read nothing from stdin and ask nothing")
 }
 
-// check refuses an empty value where a script's unset variable would otherwise
-// fall back to a default that nobody meant.
+// neverEmpty are the flags where a script's unset variable would fall back to a default that nobody meant.
+var neverEmpty = strings.Fields("file model base-url as run-id runs-dir workdir schema replay expect")
+
+// check completes f once cmd's flags are parsed.
 func (f *runFlags) check(cmd *cobra.Command) error {
-	for _, name := range []string{"file", "model", "base-url", "as", "run-id", "runs-dir", "workdir", "schema", "replay", "expect"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return usage("--%s is empty", name)
+	for _, name := range neverEmpty {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && isBlank(flag.Value.String()) {
+			return engine.Usage("--%s is empty", name)
 		}
 	}
+	f.program = cmd.Root().Name()
 	f.autoConfirm = strings.Fields(strings.Join(f.autoConfirm, " "))
+	f.System = given(cmd, "system", &f.system)
+	f.MaxRepeats = given(cmd, "max-repeats", &f.maxRepeats)
+	f.ContextBudget = given(cmd, "context-budget", &f.contextBudget)
+	f.NoStream = given(cmd, "no-stream", &f.noStream)
 	return nil
 }
 
-// adjust lays the flags that were given over a run's settings.
-func (f *runFlags) adjust(s *runs.Settings) {
-	s.Model, s.API, s.Durability = cmp.Or(f.set.Model, s.Model), cmp.Or(f.set.API, s.API), cmp.Or(f.set.Durability, s.Durability)
-	s.MaxTurns, s.TokenBudget = cmp.Or(f.set.MaxTurns, s.MaxTurns), cmp.Or(f.set.TokenBudget, s.TokenBudget)
-	s.IdleTimeout = cmp.Or(f.set.IdleTimeout, s.IdleTimeout)
-	if f.changed("max-repeats") {
-		s.MaxRepeats = f.set.MaxRepeats
+func given[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
 	}
-	if f.changed("context-budget") {
-		s.ContextBudget = f.set.ContextBudget
-	}
-	if f.changed("no-stream") {
-		s.NoStream = f.set.NoStream
-	}
-	s.RecordedTools = s.RecordedTools || f.set.RecordedTools
+	return value
 }
 
-// override is adjust with --replay too.
-func (f *runFlags) override(s *runs.Settings, dir runs.Dir) (err error) {
-	if f.adjust(s); f.replay != "" {
-		s.Replay, err = findRecording(f.replay, dir)
-	} else if f.set.Model != "" {
-		s.Replay = "" // naming a model takes a replayed run live
-	}
-	if err == nil && s.RecordedTools && s.Replay == "" {
-		return usage("--recorded-tools needs --replay, and no live model")
-	}
-	return err
+func (f *runFlags) process(dir runs.Dir) engine.Process {
+	baseURL := cmp.Or(f.baseURL, os.Getenv("OPENAI_BASE_URL"))
+	return engine.Process{Dir: dir, User: f.user(), BaseURL: baseURL, AutoConfirm: f.autoConfirm}
 }
 
 func (f *runFlags) user() string {
@@ -114,34 +111,10 @@ func (f *runFlags) user() string {
 	return fmt.Sprint("uid ", os.Getuid())
 }
 
-// load reads the agent file, with the whitelist that --tools chooses.
-func (f *runFlags) load() (*config.File, error) {
-	file, err := loadFile(f.file)
-	if err == nil && f.changed("tools") {
-		err = file.Select(f.tools)
-	}
-	return file, err
-}
-
-// loadFile reads the agent file at path, or else ./agent.yaml if there is one.
-func loadFile(path string) (*config.File, error) {
-	if _, err := os.Lstat(defaultFile); path == "" && errors.Is(err, os.ErrNotExist) {
-		return config.Default(), nil
-	}
-	return config.Load(cmp.Or(path, defaultFile))
-}
-
-// locate sets where the tools run, and where the agent file is from there.
-func locate(s *runs.Settings, workdir string, file *config.File) (err error) {
-	if s.Workdir, err = filepath.Abs(workdir); err == nil && file != nil {
-		s.AgentDir, err = filepath.Rel(s.Workdir, cmp.Or(file.Dir, s.Workdir))
-	}
-	return err
-}
-
 // completeTools completes a comma-separated list of tool names.
 func completeTools(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	if file, err := loadFile(cmd.Flag("file").Value.String()); err == nil {
+	o := engine.Overrides{File: cmd.Flag("file").Value.String()}
+	if file, err := o.Load(); err == nil {
 		for _, t := range file.Agent.Tools {
 			names = append(names, typed[:strings.LastIndex(typed, ",")+1]+t.Name)
 		}
@@ -188,5 +161,3 @@ func (c choice) Set(text string) error {
 	}
 	return nil
 }
-
-func (f *runFlags) deadline() time.Duration { return time.Duration(f.timeout) }

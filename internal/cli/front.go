@@ -1,49 +1,50 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"agent/audit"
-	"agent/internal/config"
+	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/loop"
 	"agent/runs"
-	"agent/tools"
 )
 
 // Front lends this command line to agent-temporal, which keeps its runs
 // elsewhere: the same flags, pauses, results, hints and exit codes.
 type Front struct {
 	app
-	ask      askFlags
+	ask      runFlags
 	decision decisionFlags
 	// own holds the flags of ask and resume, for commands to choose from.
-	own   cobra.Command
-	began time.Time
+	own      cobra.Command
+	progress *view.Progress
 }
 
 // NewFront returns a Front whose hints are worded by spell.
 func NewFront(spell func(verb, id string) []string) *Front {
-	f := &Front{app: app{spell: spell}, began: time.Now()}
+	f := new(Front)
+	f.view.Spell = spell
 	f.ask.register(&f.own)
 	f.decision.register(&f.own)
 	f.jsonFlag(&f.own)
-	f.own.Flags().StringVarP(&f.ask.file, "file", "f", "", "agent `file` (default ./agent.yaml if there is one)")
+	f.ask.fileFlag(&f.own)
 	return f
 }
 
 // Main is the package's Main for another root command.
 func (f *Front) Main(root *cobra.Command) int { return f.execute(root) }
 
+// Body is what a command does with its arguments.
+type Body func(ctx context.Context, args []string) error
+
 // Command gives cmd the flags with those names, and a body whose context ends
 // at a signal or at --timeout.
-func (f *Front) Command(cmd *cobra.Command, flags string, run func(context.Context, []string) error) *cobra.Command {
+func (f *Front) Command(cmd *cobra.Command, flags string, run Body) *cobra.Command {
 	cmd.Flags().SortFlags = false
 	for name := range strings.FieldsSeq(flags) {
 		cmd.Flags().AddFlag(f.own.Flag(name))
@@ -52,78 +53,41 @@ func (f *Front) Command(cmd *cobra.Command, flags string, run func(context.Conte
 		if err := f.ask.check(cmd); err != nil {
 			return err
 		}
-		ctx, cancel := interruptible(f.ask.deadline())
+		f.progress = view.NewProgress(false, !f.ask.quiet, true)
+		ctx, cancel := interruptible(time.Duration(f.ask.timeout))
 		defer cancel()
 		return run(ctx, args)
 	}
 	return cmd
 }
 
-// User is the name that a run or a decision is recorded with.
-func (f *Front) User() string { return f.ask.user() }
-
 // Prompt joins the arguments and standard input.
 func (f *Front) Prompt(ctx context.Context, args []string) (string, error) {
-	return f.ask.prompt(ctx, nil, strings.Join(args, " "))
+	return f.ask.prompt(ctx, nil, args)
 }
 
 // Decision returns nil if the flags make none.
-func (f *Front) Decision() (*loop.Decision, error) { return f.decision.decision(f.User()) }
+func (f *Front) Decision() (*loop.Decision, error) { return f.decision.decision(f.ask.user()) }
+
+// Overrides are the flags that change an agent file or a run.
+func (f *Front) Overrides() engine.Overrides { return f.ask.Overrides }
+
+// Process is who this process is, and where its model is.
+func (f *Front) Process() engine.Process { return f.ask.process(f.dir()) }
 
 // Report prints how a request ended, and returns its exit code as an error.
-// The state is nil if the run was not read.
-func (f *Front) Report(id string, state *runs.State, d *loop.Decision, out loop.Outcome) error {
-	if out.Status == runs.Waiting || out.Status == runs.Unknown {
-		f.showPause(audit.Summarize(state, out.Stop))
+func (f *Front) Report(e view.Ending) error {
+	if isPause(e.Outcome) {
+		f.view.Pause(audit.Summarize(e.State, e.Stop))
 	}
-	s := &session{id: id, state: state, request: loop.Request{Decision: d}, display: newDisplay(false, !f.ask.quiet, true)}
-	s.display.began = f.began
-	err := f.report(s, out)
-	if out.Status == runs.Running { // the command was asked not to wait
+	code := f.report(e, f.progress)
+	if e.Status == runs.Running { // the command was asked not to wait
 		return nil
 	}
-	return err
+	return code
 }
 
 // List prints the runs that list finds in a place, or those with one of the statuses in only.
 func (f *Front) List(only []string, place string, list func() ([]audit.Entry, error)) error {
 	return f.listRuns(only, place, list)
-}
-
-// Host is one agent file, served to many runs by this process.
-type Host struct {
-	*config.File
-	Standing loop.Standing
-
-	session session
-	place   tools.Place
-}
-
-// Host reads the agent file under the flags, and checks all that ask checks
-// before it begins a run.
-func (f *Front) Host(ctx context.Context) (*Host, error) {
-	file, err := f.ask.definition(f.dir())
-	if err != nil {
-		return nil, err
-	}
-	h := &Host{File: file, Standing: loop.AutoConfirm(f.User(), f.ask.autoConfirm), session: session{
-		dir: f.dir(), baseURL: cmp.Or(f.ask.baseURL, os.Getenv("OPENAI_BASE_URL")), autoConfirm: f.ask.autoConfirm,
-		display: newDisplay(false, false, true),
-	}}
-	defer h.session.close()
-	if err := h.session.prepare(ctx, "", &file.Agent, &file.Settings); err != nil {
-		return nil, err
-	}
-	h.place, err = h.session.place(&file.Settings)
-	return h, err
-}
-
-// Connect returns a model client for one run.
-func (h *Host) Connect() (loop.Model, error) { return h.session.connect(&h.Settings) }
-
-// Tools returns a box for one run's definition. No folder holds the run, so
-// nothing tethers its writes.
-func (h *Host) Tools(agent runs.Agent) *tools.Box {
-	agent.Secrets = slices.Concat(agent.Secrets, h.Agent.Secrets)
-	return tools.New(&agent, h.place)
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent/audit"
-	"agent/internal/config"
+	"agent/internal/engine"
 	"agent/loop"
 	"agent/runs"
 )
@@ -19,7 +17,6 @@ import (
 type resumeFlags struct {
 	runFlags
 	decisionFlags
-	workdir   string
 	applyOnly bool
 }
 
@@ -38,115 +35,64 @@ The run keeps a change of model or limits.`,
   agent resume r1 "and who owns it?"`,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.run(cmd, &f.runFlags, func(ctx context.Context, s *session) (loop.Outcome, error) {
-				for _, flag := range [][]string{{"-f", f.file}, {"--workdir", f.workdir}} {
-					if flag[1] != "" {
-						a.again = append(a.again, flag...)
-					}
-				}
-				req, err := f.request(s.user, args)
-				if err == nil && len(args) == 0 {
-					args, err = a.onlyWaiting()
-				}
-				if err != nil {
-					return loop.Outcome{}, err
-				}
-				return s.resume(ctx, args[0], req, func(run *runs.State) (runs.Settings, error) {
-					return f.resumed(s, run, f.workdir, req.FollowUp != "" || !f.cancel && run.Standing().Status != runs.Done)
-				})
+			return a.run(cmd, &f.runFlags, func(ctx context.Context, s *engine.Session) (loop.Outcome, error) {
+				return a.resume(ctx, s, &f, args)
 			})
 		},
 	}
 	f.decisionFlags.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.applyOnly, "apply-only", false, "run the decided calls and stop, with no model")
-	flags.StringVarP(&f.file, "file", "f", "", "go on only if the run's tools and approval settings are as in this `file`")
-	flags.StringVar(&f.workdir, "workdir", "", "run the tools in this `folder`")
+	flags.StringVarP(&f.File, "file", "f", "",
+		"go on only if the run's tools and approval settings are as in this `file`")
+	flags.StringVar(&f.Workdir, "workdir", "", "run the tools in this `folder`")
 	f.runFlags.register(cmd)
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+func (a *app) resume(ctx context.Context, s *engine.Session, f *resumeFlags, args []string) (loop.Outcome, error) {
+	if f.File != "" {
+		a.view.Again = append(a.view.Again, "-f", f.File)
+	}
+	if f.Workdir != "" {
+		a.view.Again = append(a.view.Again, "--workdir", f.Workdir)
+	}
+	req, err := f.request(s.User, args)
+	if err != nil {
+		return loop.Outcome{}, err
+	}
+	if len(args) > 0 {
+		return s.Resume(ctx, args[0], req, f.Overrides)
+	}
+	id, err := engine.OnlyWaiting(s.Dir)
+	if err != nil {
+		return loop.Outcome{}, err
+	}
+	return s.Resume(ctx, id, req, f.Overrides)
 }
 
 func (f *resumeFlags) request(user string, args []string) (req loop.Request, err error) {
 	if req.Decision, err = f.decision(user); err != nil {
 		return req, err
 	}
-	if req.ApplyOnly = f.applyOnly; f.applyOnly && (f.cancel || req.Decision == nil && len(f.autoConfirm) == 0) {
-		return req, usage("--apply-only needs --confirm, --reject or --settle")
+	req.ApplyOnly = f.applyOnly
+	decides := req.Decision != nil || len(f.autoConfirm) > 0
+	if f.applyOnly && (f.cancel || !decides) {
+		return req, engine.Usage("--apply-only needs --confirm, --reject or --settle")
 	}
 	if len(args) < 2 {
 		return req, nil
 	}
 	req.FollowUp = strings.Join(args[1:], " ")
 	if req.Decision != nil || req.ApplyOnly {
-		return req, usage("a decision takes no message, and got %q", audit.Clip(req.FollowUp, 60)).
+		return req, engine.Usage("a decision takes no message, and got %q", audit.Clip(req.FollowUp, 60)).
 			Hintf("a digest goes after --expect, and a reason after --reason")
 	}
-	if strings.TrimSpace(req.FollowUp) == "" || !utf8.ValidString(req.FollowUp) {
-		return req, usage("the message is empty, or not valid UTF-8")
+	if isBlank(req.FollowUp) || !utf8.ValidString(req.FollowUp) {
+		return req, engine.Usage("the message is empty, or not valid UTF-8")
 	}
 	return req, nil
-}
-
-// onlyWaiting finds the run that a bare resume means. It never guesses.
-func (a *app) onlyWaiting() ([]string, error) {
-	entries, err := audit.List(a.dir())
-	if err != nil {
-		return nil, err
-	}
-	var waiting, unfinished []string
-	for _, e := range entries {
-		if e.Status == runs.Waiting {
-			waiting = append(waiting, e.RunID)
-		} else if e.Status != runs.Done && e.Status != runs.Cancelled && len(unfinished) < 10 {
-			unfinished = append(unfinished, e.RunID+" ("+e.Status+")")
-		}
-	}
-	switch {
-	case len(waiting) == 1:
-		return waiting, nil
-	case len(waiting) > 1:
-		return nil, usage("%d runs are waiting: %s", len(waiting), strings.Join(waiting, ", ")).
-			Hintf("name one: %s", a.command("resume", waiting[0]))
-	case len(unfinished) > 0:
-		return nil, usage("no run is waiting; unfinished are %s", strings.Join(unfinished, ", ")).
-			Hintf("name one: %s", a.command("resume", "RUN"))
-	}
-	return nil, usage("no run is waiting in %s", a.dir()).Hintf("list the runs with: agent runs")
-}
-
-// resumed returns a stored run's settings under this process's flags.
-func (f *runFlags) resumed(s *session, run *runs.State, workdir string, runsTools bool) (runs.Settings, error) {
-	settings := run.Settings
-	var file *config.File
-	if f.file != "" {
-		var err error
-		if file, err = f.load(); err != nil {
-			return settings, err
-		}
-		if where := config.Differs(&run.Agent, &file.Agent); where != "" {
-			return settings, runs.Stopf(runs.Refused, "definition_changed", "run %s differs from %s at %s", run.ID, f.file, where).
-				Hintf("start a new run from this file, or use the file that the run began with")
-		}
-		s.secrets, workdir = file.Agent.Secrets, cmp.Or(workdir, ".")
-	}
-	if err := locate(&settings, cmp.Or(workdir, settings.Workdir), file); err != nil {
-		return settings, err
-	}
-	if !isFolder(settings.Workdir) && (workdir != "" || runsTools && run.Cancelled == nil) {
-		return settings, runs.Stopf(runs.Invalid, "no_workdir", "the working folder %s is not there", settings.Workdir).
-			Hintf("name the folder that the tools run in: agent resume %s --workdir .", run.ID)
-	}
-	// Recorded approvals must never come to cover real tools, nor the other way round.
-	if f.set.RecordedTools && !settings.RecordedTools {
-		return settings, usage("run %s runs real tools, so --recorded-tools cannot be added to it", run.ID)
-	}
-	return settings, f.override(&settings, s.dir)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // decisionFlags are the flags that make a decision.
@@ -165,7 +111,8 @@ func (f *decisionFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.settle, "settle", nil, "say what became of a lost write: `done|failed|retry`")
 	flags.StringVar(&f.reason, "reason", "", "`text` to record with the decision, and to tell the model")
 	flags.StringVar(&f.expect, "expect", "", "decide only the pause with this `digest`")
-	_ = cmd.RegisterFlagCompletionFunc("settle", cobra.FixedCompletions([]string{"done", "failed", "retry"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("settle",
+		cobra.FixedCompletions([]string{"done", "failed", "retry"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // decision returns nil if the flags make none.
@@ -178,20 +125,21 @@ func (f *decisionFlags) decision(by string) (*loop.Decision, error) {
 	}
 	for _, how := range f.settle {
 		if !slices.Contains([]string{runs.SettleDone, runs.SettleFailed, runs.SettleRetry}, "settle "+how) {
-			return nil, usage("--settle takes done, failed or retry, not %q", how)
+			return nil, engine.Usage("--settle takes done, failed or retry, not %q", how)
 		}
 		verbs = append(verbs, "settle "+how)
 	}
 	slices.Sort(verbs)
 	switch {
 	case len(verbs) > 1:
-		return nil, usage("one decision at a time, not --%s", strings.Join(verbs, " and --"))
+		return nil, engine.Usage("one decision at a time, not --%s", strings.Join(verbs, " and --"))
 	case f.only != nil && (!f.confirm || len(f.only) == 0):
-		return nil, usage("--only needs --confirm, and call ids such as 2.1,2.3")
+		return nil, engine.Usage("--only needs --confirm, and call ids such as 2.1,2.3")
 	case len(verbs) == 1:
-		return &loop.Decision{Verb: verbs[0], By: by, Reason: f.reason, Expect: strings.TrimSpace(f.expect), Only: f.only}, nil
+		expect := strings.TrimSpace(f.expect)
+		return &loop.Decision{Verb: verbs[0], By: by, Reason: f.reason, Expect: expect, Only: f.only}, nil
 	case f.expect != "" || f.reason != "":
-		return nil, usage("--expect and --reason need a decision: --confirm, --reject, --cancel or --settle")
+		return nil, engine.Usage("--expect and --reason need a decision: --confirm, --reject, --cancel or --settle")
 	}
 	return nil, nil
 }

@@ -1,5 +1,5 @@
-// Package cli is the command line: one file per command, what a terminal
-// shows, and the one place where a status becomes an exit code.
+// Package cli is the command line. Each command has a file: flags in, an engine
+// request, a view out. This is the one place where a status becomes an exit code.
 package cli
 
 import (
@@ -12,19 +12,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/runs"
 )
 
-// app holds the flags that most commands share.
+// app is what the commands share.
 type app struct {
-	runsDir string
-	json    bool
+	view view.View
 	// parsed is true once cobra has accepted the command line.
 	parsed bool
-	// again holds the flags of this command that a later resume needs too.
-	again []string
-	// spell, if set, words the commands to paste for another binary.
-	spell func(verb, id string) []string
 }
 
 // Main runs the command in os.Args and returns its exit code.
@@ -53,15 +50,16 @@ func (a *app) execute(root *cobra.Command) int {
 	}
 	stop := runs.AsStop(err)
 	if !a.parsed {
-		a.json = slices.Contains(os.Args, "--json")
-		stop = usage("%v", err)
+		a.view.JSON = slices.Contains(os.Args, "--json")
+		stop = engine.Usage("%v", err)
 	}
 	if stop.Code == "usage" && stop.Hint == "" {
 		stop.Hint = "see: " + cmd.CommandPath() + " --help"
 	} else if stop.Code == "io" && stop.Hint == "" {
 		stop.Hint = "check the path, its permissions and the free space; --runs-dir names another folder for runs"
 	}
-	return int(a.fail(stop))
+	a.view.Fail(stop)
+	return int(codeOf(stop))
 }
 
 func (a *app) root() *cobra.Command {
@@ -73,7 +71,8 @@ A write stops the run until someone approves that exact call.`,
 		Example: `  agent ask "fix the typos in docs/"
   agent resume --confirm`,
 	}
-	root.PersistentFlags().StringVar(&a.runsDir, "runs-dir", "", "`folder` of runs (AGENT_RUNS_DIR; default .agent/runs)")
+	root.PersistentFlags().StringVar(&a.view.RunsDir, "runs-dir", "",
+		"`folder` of runs (AGENT_RUNS_DIR; default .agent/runs)")
 	_ = root.MarkPersistentFlagDirname("runs-dir")
 	root.AddCommand(
 		a.askCommand(),
@@ -91,25 +90,11 @@ A write stops the run until someone approves that exact call.`,
 }
 
 func (a *app) jsonFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&a.view.JSON, "json", false, "print JSON")
 }
 
 func (a *app) dir() runs.Dir {
-	return cmp.Or(runs.Dir(a.runsDir), runs.Dir(os.Getenv("AGENT_RUNS_DIR")), runs.DefaultDir)
-}
-
-// command is a line to paste that acts on a run in this folder of runs.
-func (a *app) command(verb, id string, more ...string) string {
-	words := []string{"agent", verb, id}
-	if a.spell != nil {
-		words = a.spell(verb, id)
-	} else if a.runsDir != "" {
-		words = append(words, "--runs-dir", a.runsDir)
-	}
-	if verb == "resume" {
-		words = append(words, a.again...)
-	}
-	return shellWords(append(words, more...))
+	return cmp.Or(runs.Dir(a.view.RunsDir), runs.Dir(os.Getenv("AGENT_RUNS_DIR")), runs.DefaultDir)
 }
 
 // completeRuns completes a command's first argument with run ids.
@@ -121,8 +106,11 @@ func (a *app) completeRuns(_ *cobra.Command, args []string, _ string) ([]string,
 	return ids, cobra.ShellCompDirectiveNoFileComp
 }
 
-func usage(format string, args ...any) *runs.Stop {
-	return runs.Stopf(runs.Invalid, "usage", format, args...)
+func oneRun(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one run, not %d (agent runs lists them)", len(args))
+	}
+	return nil
 }
 
 func version() string {

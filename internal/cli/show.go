@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"agent/audit"
-	"agent/runs"
+	"agent/internal/engine"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -23,27 +18,18 @@ func (a *app) showCommand() *cobra.Command {
 		Long: `Show a run step by step, with a bar for the time of each request and call.
 Time spent waiting for a person is given apart. Long lines are clipped: --turn
 and --json have every text in full.`,
-		Example:           "  agent show r1\n  agent show r1 --turn 3\n  agent show r1 --markdown >> \"$GITHUB_STEP_SUMMARY\"",
-		Annotations:       map[string]string{exitHelp: "  0   shown, whatever the run's status\n  1   the journal is damaged\n  2   usage, no such run or turn"},
+		Example: "  agent show r1\n  agent show r1 --turn 3\n" +
+			"  agent show r1 --markdown >> \"$GITHUB_STEP_SUMMARY\"",
+		Annotations: exitCodes("0   shown, whatever the run's status",
+			"1   the journal is damaged",
+			"2   usage, no such run or turn"),
 		Args:              oneRun,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(_ *cobra.Command, args []string) error {
-			if markdown && a.json {
-				return usage("choose one of --markdown and --json")
+			if markdown && a.view.JSON {
+				return engine.Usage("choose one of --markdown and --json")
 			}
-			p := &page{markdown: markdown, width: columns(os.Stdout), colour: styleOf(os.Stdout)}
-			if markdown {
-				p.width, p.colour = 110, false
-			}
-			view, err := a.show(p, args[0], turn)
-			if err != nil {
-				return err
-			}
-			if a.json {
-				return printJSON(view)
-			}
-			_, err = fmt.Print(p.String())
-			return err
+			return a.show(args[0], turn, markdown)
 		},
 	}
 	cmd.Flags().Var(count{&turn, 1}, "turn", "print the conversation as the model saw it at this turn")
@@ -52,151 +38,21 @@ and --json have every text in full.`,
 	return cmd
 }
 
-// show fills the page, and returns the same for --json.
-func (a *app) show(p *page, id string, turn int) (any, error) {
+func (a *app) show(id string, turn int, markdown bool) error {
 	if turn == 0 {
-		t, err := audit.Show(a.dir(), id, time.Now())
-		if err == nil {
-			p.timeline(t)
+		timeline, err := audit.Show(a.dir(), id, time.Now())
+		if err != nil {
+			return err
 		}
-		return t, err
+		return a.view.Timeline(timeline, markdown)
 	}
 	journal, err := a.dir().Journal(id)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sent, reply, err := audit.Seen(journal, turn)
-	p.title(id, fmt.Sprint("turn ", turn), "")
-	for i, m := range append(slices.Clip(sent), reply) {
-		label, lines := m.Role, []string{m.Text}
-		if m.ID != "" {
-			label = "result of " + m.ID
-		} else if i == len(sent) {
-			label = "reply"
-		}
-		for _, c := range m.Calls {
-			lines = append(lines, callLine(c.ID, c.Tool, c.Arguments))
-		}
-		p.quote(label, strings.TrimPrefix(strings.Join(lines, "\n"), "\n"))
+	if err != nil {
+		return err
 	}
-	return struct {
-		V        int          `json:"v"`
-		RunID    string       `json:"run_id"`
-		Turn     int          `json:"turn"`
-		Messages []audit.Said `json:"messages"`
-		Reply    audit.Said   `json:"reply"`
-	}{1, id, turn, sent, reply}, err
-}
-
-func (p *page) timeline(t *audit.Timeline) {
-	p.title(t.RunID, t.Status, statusColours[t.Status])
-	p.quote("prompt", head(t.Prompt))
-	if len(t.Steps) > 0 {
-		p.block("steps", table(p.steps(t), p.width, p.colour))
-	}
-	var b strings.Builder
-	field(&b, "began", clock(t.Began)+", by "+audit.OneLine(t.RequestedBy), false)
-	field(&b, "tokens", inAndOut(*t.Tokens)+", in "+plural(*t.Turns, "turn"), false)
-	if s := t.Slowest; s != nil {
-		what := map[string]string{audit.CallStep: "call " + s.ID + " to " + s.Name, audit.RetryStep: fmt.Sprint("a failed request of turn ", s.Turn)}
-		field(&b, "slowest", briefMS(s.MS)+", "+audit.OneLine(cmp.Or(what[s.Kind], fmt.Sprint("the model in turn ", s.Turn))), false)
-	}
-	if t.WaitedMS > 0 {
-		field(&b, "waited for decisions", briefMS(t.WaitedMS), false)
-	}
-	if !t.ExpiresAt.IsZero() {
-		field(&b, "approval", expiry(t.ExpiresAt, time.Now()), false)
-	}
-	field(&b, "digest", t.Digest, false)
-	if t.Error != nil {
-		field(&b, "cause", audit.OneLine(t.Error.Message), false)
-	}
-	if t.Recorded {
-		field(&b, "note", recordedNote, false)
-	}
-	p.block("summary", b.String())
-	for _, c := range t.Pending {
-		b.Reset()
-		field(&b, "tool", c.Tool, false)
-		field(&b, "arguments", audit.Readable(c.Arguments), false)
-		field(&b, "command", shellWords(c.Command), false)
-		field(&b, "risk", c.Risk, false)
-		field(&b, "key", c.Key, false)
-		field(&b, "preview", c.Preview, false)
-		p.block("pending "+c.ID, b.String())
-	}
-	if t.Status == runs.Done {
-		p.quote("answer", t.Answer)
-	}
-}
-
-// head keeps a piped-in prompt from burying the rest of the page.
-func head(text string) string {
-	lines := strings.SplitAfterN(fmt.Sprintf("%.2000s", text), "\n", 21)
-	if kept := strings.Join(lines[:min(len(lines), 20)], ""); len(kept) < len(text) {
-		return fmt.Sprintf("%s\n[%d more bytes]", strings.TrimSuffix(kept, "\n"), len(text)-len(kept))
-	}
-	return text
-}
-
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
-
-func (p *page) steps(t *audit.Timeline) (rows []row) {
-	for _, s := range t.Steps {
-		r, text := row{cells: make([]string, 4)}, audit.OneLine(s.Text)
-		if s.Kind == audit.ModelStep || s.Kind == audit.RetryStep || s.Attempts > 0 {
-			r.cells[1], r.cells[2] = bar(s.MS, t.Slowest.MS, min(p.width/10, 10)), briefMS(s.MS)
-		}
-		detail := func(label, text string) {
-			if text != "" {
-				r.notes = append(r.notes, audit.Clip("  "+label+": "+text, p.width-2))
-			}
-		}
-		switch s.Kind {
-		case audit.ModelStep:
-			r.cells[0], r.cells[3] = fmt.Sprint("turn ", s.Turn), inAndOut(s.Tokens)+" · "+audit.OneLine(s.Name)
-			if s.Status != "ok" {
-				detail("fails the schema", text)
-			} else if t.Status != runs.Done || s.Turn < *t.Turns {
-				detail("said", text)
-			}
-		case audit.RetryStep:
-			r.cells[0], r.cells[3], r.colour = fmt.Sprint("turn ", s.Turn), "retry: "+text, yellow
-		case audit.CallStep:
-			r.cells[0], r.cells[3] = "  "+s.ID, strings.TrimPrefix(callLine(s.ID, s.Name, s.Arguments), s.ID+" ")
-			status := audit.OneLine(s.Status)
-			if s.Attempts > 1 {
-				status += " after " + plural(s.Attempts, "attempt")
-			}
-			if detail(status, text); text == "" {
-				r.notes = []string{"  " + status}
-			}
-			if s.Status != "ok" {
-				r.colour = yellow
-			}
-		case audit.DecisionStep:
-			r = row{whole: "  " + decided(s), colour: cyan, notes: []string{"  at " + clock(s.Time)}}
-			if s.WaitedMS >= 1000 {
-				r.notes[0] += ", after " + briefMS(s.WaitedMS)
-			}
-		case audit.MessageStep:
-			r = row{whole: audit.Clip("user: "+text, p.width), colour: bold}
-		default:
-			r = row{whole: audit.Clip("note: "+text, 3*p.width), colour: dim}
-		}
-		rows = append(rows, r)
-	}
-	return rows
-}
-
-// decided is never clipped: who decided what is the point of the page.
-func decided(s audit.Step) string {
-	text := strings.TrimSpace("decision: " + s.Name + " " + strings.Join(s.Approved, ","))
-	if s.By != "" {
-		text += " by " + s.By
-	}
-	if s.Standing && s.By != "" {
-		text += " (standing)"
-	}
-	return audit.OneLine(strings.TrimSuffix(text+": "+s.Text, ": "))
+	return a.view.Turn(id, turn, sent, reply, markdown)
 }

@@ -30,7 +30,8 @@ func interruptible(timeout time.Duration) (context.Context, func()) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if timeout > 0 {
 		time.AfterFunc(timeout, func() {
-			cancel(runs.Stopf(runs.Limit, "timeout", "the timeout of %s has passed", timeout).Hintf("allow more time with --timeout"))
+			cancel(runs.Stopf(runs.Limit, "timeout", "the timeout of %s has passed", timeout).
+				Hintf("allow more time with --timeout"))
 		})
 	}
 	go func() {

@@ -1,5 +1,5 @@
 // Package eval reads a file of fixed cases, has each one run, and scores the
-// runs from their journals. How a run is made is for its caller to say.
+// runs from their journals.
 package eval
 
 import (
@@ -12,7 +12,7 @@ import (
 	"agent/internal/config"
 )
 
-// File is a case file. Load makes its paths relative to the present folder.
+// File is a case file. loadFile makes its paths relative to the present folder.
 type File struct {
 	At    config.Location
 	Agent string `yaml:"agent"`
@@ -47,14 +47,15 @@ type call struct {
 // ShortKey lets a call be written as its tool's name.
 func (*call) ShortKey() string { return "tool" }
 
-// Load reads and checks a case file.
-func Load(path string) (*File, error) {
+// loadFile reads and checks a case file.
+func loadFile(path string) (*File, error) {
 	f := new(File)
 	if err := config.Decode(path, f); err != nil {
 		return nil, err
 	}
 	if len(f.Cases) == 0 {
-		return nil, f.At.Errorf("cases", "there are no cases").Hintf("list them as cases: [{name: greets, prompt: Say hello, expect: {answer: ello}}]")
+		return nil, f.At.Errorf("cases", "there are no cases").
+			Hintf("list them as cases: [{name: greets, prompt: Say hello, expect: {answer: ello}}]")
 	}
 	beside := func(name string) string {
 		if name == "" || filepath.IsAbs(name) {
@@ -70,7 +71,8 @@ func Load(path string) (*File, error) {
 			return nil, err
 		}
 		if c.Name = cmp.Or(c.Name, c.Prompt, c.Replay); names[c.Name] {
-			return nil, c.At.Errorf("name", "two cases are named %.60q", c.Name).Hintf("reports and baselines go by name, so give each its own")
+			return nil, c.At.Errorf("name", "two cases are named %.60q", c.Name).
+				Hintf("reports and baselines go by name, so give each its own")
 		}
 		names[c.Name], c.Replay = true, beside(c.Replay)
 	}
@@ -84,14 +86,17 @@ func (c *Case) check() (err error) {
 	e := &c.Expect
 	for _, want := range e.Calls {
 		if want.Tool == "" {
-			return want.At.Errorf("tool", "an entry of calls names no tool").Hintf("write a name, or {tool: NAME, arguments: {KEY: VALUE}}")
+			return want.At.Errorf("tool", "an entry of calls names no tool").
+				Hintf("write a name, or {tool: NAME, arguments: {KEY: VALUE}}")
 		}
 	}
 	if e.At.Has("answer") && e.Answer == "" {
-		return e.At.Errorf("answer", "answer is empty, so any answer would pass").Hintf("remove the key, or put quotes around a pattern that begins with #")
+		return e.At.Errorf("answer", "answer is empty, so any answer would pass").
+			Hintf("remove the key, or put quotes around a pattern that begins with #")
 	}
 	if e.answer, err = regexp.Compile(e.Answer); err != nil {
-		return e.At.Errorf("answer", "answer: %v", err).Hintf(`it is a regular expression (RE2); put \ before a character that is meant as itself`)
+		return e.At.Errorf("answer", "answer: %v", err).
+			Hintf(`it is a regular expression (RE2); put \ before a character that is meant as itself`)
 	}
 	return nil
 }

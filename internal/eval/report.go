@@ -53,7 +53,9 @@ func Sum(scores []Score) (t Totals) {
 		if s.RunID != "" {
 			latencies, t.MeanMS = append(latencies, s.LatencyMS), t.MeanMS+s.LatencyMS
 		}
-		t.ToolCalls, t.Retries, t.Unapproved = t.ToolCalls+s.ToolCalls, t.Retries+s.Retries, t.Unapproved+s.Unapproved
+		t.ToolCalls += s.ToolCalls
+		t.Retries += s.Retries
+		t.Unapproved += s.Unapproved
 		t.Tokens = t.Tokens.Plus(s.Tokens)
 	}
 	t.Failed, t.SuccessRate = len(scores)-t.Passed, float64(t.Passed)/float64(max(len(scores), 1))
@@ -133,14 +135,17 @@ func (r *Report) JUnit(suite string) []byte {
 		return escaped.String()
 	}
 	repeated := slices.ContainsFunc(r.Cases, func(s Score) bool { return s.Repeat > 1 })
-	fmt.Fprintf(&b, "%s<testsuites>\n  <testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"0\">\n", xml.Header, text(suite), len(r.Cases), r.Failed)
+	fmt.Fprintf(&b, "%s<testsuites>\n  <testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"0\">\n", xml.Header,
+		text(suite), len(r.Cases), r.Failed)
 	for _, s := range r.Cases {
 		if repeated {
 			s.Name += fmt.Sprintf(" #%d", s.Repeat)
 		}
-		fmt.Fprintf(&b, "    <testcase name=\"%s\" classname=\"%s\" time=\"%.3f\">", text(s.Name), text(suite), float64(s.LatencyMS)/1000)
+		fmt.Fprintf(&b, "    <testcase name=\"%s\" classname=\"%s\" time=\"%.3f\">", text(s.Name), text(suite),
+			float64(s.LatencyMS)/1000)
 		if !s.Passed {
-			fmt.Fprintf(&b, "<failure message=\"%s\">%s</failure>", text(s.Failures[0]), text(strings.Join(s.Failures, "\n")))
+			fmt.Fprintf(&b,
+				"<failure message=\"%s\">%s</failure>", text(s.Failures[0]), text(strings.Join(s.Failures, "\n")))
 		}
 		if s.RunID != "" {
 			fmt.Fprintf(&b, "<system-out>run %s</system-out>", s.RunID)

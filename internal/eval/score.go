@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"agent/audit"
 	"agent/runs"
@@ -35,44 +32,11 @@ type Score struct {
 	Unapproved int         `json:"unapproved_writes"`
 }
 
-// Plan says how to run cases.
-type Plan struct {
-	Repeat, Jobs int
-	// Start takes a new run of the case to its first stop, in Dir. The id is
-	// empty if no run was made.
-	Start func(context.Context, *Case) (id string, stop runs.Stop)
-	Dir   runs.Dir
-	// Scored is told of each score, one at a time.
-	Scored func(Score)
-}
-
-// Run scores every case, and returns the scores in the file's order. It fails
-// only if ctx ends.
-func (p Plan) Run(ctx context.Context, cases []Case) ([]Score, error) {
-	scores := make([]Score, len(cases)*p.Repeat)
-	var telling sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(p.Jobs)
-	for i := range scores {
-		group.Go(func() error {
-			if ctx.Err() == nil {
-				scores[i] = p.score(ctx, &cases[i/p.Repeat], i%p.Repeat+1)
-			}
-			if ctx.Err() == nil {
-				telling.Lock()
-				defer telling.Unlock()
-				p.Scored(scores[i])
-			}
-			return context.Cause(ctx)
-		})
-	}
-	return scores, group.Wait()
-}
-
-func (p Plan) score(ctx context.Context, c *Case, repeat int) Score {
+func (p *Plan) score(ctx context.Context, c *Case, repeat int) Score {
 	began := time.Now()
-	id, stop := p.Start(ctx, c)
-	score := Score{Name: c.Name, Repeat: repeat, RunID: id, Status: stop.Status, LatencyMS: time.Since(began).Milliseconds()}
+	id, stop := p.start(ctx, c)
+	score := Score{Name: c.Name, Repeat: repeat, RunID: id, Status: stop.Status}
+	score.LatencyMS = time.Since(began).Milliseconds()
 	if id == "" {
 		score.Failures = []string{strings.TrimSuffix("cannot run: "+stop.Message+"; "+stop.Hint, "; ")}
 	} else if err := score.read(p.Dir, &c.Expect, stop); err != nil {
@@ -93,9 +57,12 @@ func (score *Score) read(dir runs.Dir, e *expect, stop runs.Stop) error {
 		return err
 	}
 	var made []*runs.Call
-	score.Model, score.Replayed, score.Tokens, score.Retries = s.Settings.Model, s.Settings.Replay != "", s.Tokens, len(s.Attempts)
+	score.Model, score.Replayed = s.Settings.Model, s.Settings.Replay != ""
+	score.Tokens, score.Retries = s.Tokens, len(s.Attempts)
 	for _, t := range s.Turns {
-		made, score.Model, score.Retries = append(made, t.Calls...), t.Reply.Model, score.Retries+len(t.Attempts)
+		made = append(made, t.Calls...)
+		score.Model = t.Reply.Model
+		score.Retries += len(t.Attempts)
 	}
 	answer, answered := s.Answer()
 	score.ToolCalls, score.Failures = len(made), e.misses(stop, made, answer, answered)
@@ -123,7 +90,8 @@ func (e *expect) misses(stop runs.Stop, made []*runs.Call, answer string, answer
 		}
 		rest, after = rest[at+1:], " after "+want.Tool
 	}
-	if banned := slices.DeleteFunc(slices.Clone(made), func(c *runs.Call) bool { return !slices.Contains(e.Never, c.Tool) }); len(banned) > 0 {
+	allowed := func(c *runs.Call) bool { return !slices.Contains(e.Never, c.Tool) }
+	if banned := slices.DeleteFunc(slices.Clone(made), allowed); len(banned) > 0 {
 		miss("never: got %s", list(banned))
 	}
 	if e.Answer != "" && !answered {

@@ -1,4 +1,4 @@
-package cli
+package engine
 
 import (
 	"bytes"
@@ -21,12 +21,12 @@ type trace struct {
 	turns int
 }
 
-func newTrace(dir runs.Dir, s *runs.State, also io.Writer, warn func(string)) *trace {
-	t := &trace{path: dir.TracePath(s.ID), also: also, warn: warn, turns: s.Ended}
+// open repairs the file of a run that has begun.
+func (t *trace) open(s *runs.State) {
+	t.turns = s.Ended
 	if s.Lines > 0 {
 		t.update(s)
 	}
-	return t
 }
 
 // update writes the lines of the turns that have ended since the last call.
@@ -40,7 +40,7 @@ func (t *trace) update(s *runs.State) {
 		_, err = t.file.Write(lines)
 	}
 	if t.also != nil && len(lines) > 0 {
-		_, failed := io.WriteString(t.also, escapeJSON(lines))
+		_, failed := t.also.Write(lines)
 		err = errors.Join(err, failed)
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package cli
+package view
 
 import (
 	"fmt"
@@ -27,10 +27,11 @@ const (
 	cyan   = "36"
 )
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+// IsTerminal reports whether a person is at f.
+func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // canDraw reports whether f understands escape sequences.
-func canDraw(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+func canDraw(f *os.File) bool { return IsTerminal(f) && os.Getenv("TERM") != "dumb" }
 
 func styleOf(f *os.File) style { return style(canDraw(f) && os.Getenv("NO_COLOR") == "") }
 
@@ -84,7 +85,8 @@ func escapeJSON(text []byte) string {
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1fs", d.Seconds()) }
 
-func plural(n int, noun string) string {
+// Plural counts a noun.
+func Plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

@@ -1,4 +1,4 @@
-package cli
+package view
 
 import (
 	"fmt"
@@ -10,43 +10,59 @@ import (
 	"agent/internal/eval"
 )
 
-// meter shows eval's progress: a bar on a terminal, and a line a run in a log.
-type meter struct {
+// Meter shows eval's progress: a bar on a terminal, and a line a run in a log.
+type Meter struct {
 	total, done, failed int
 	quiet               bool
 }
 
-func (m *meter) add(s eval.Score) {
+// NewMeter draws a meter of that many runs.
+func NewMeter(total int, quiet bool) *Meter {
+	m := &Meter{total: total, quiet: quiet}
+	m.draw()
+	return m
+}
+
+func (m *Meter) Add(s eval.Score) {
 	verdict := "pass"
-	if m.done++; !s.Passed {
-		verdict, m.failed = "FAIL", m.failed+1
+	m.done++
+	if !s.Passed {
+		verdict = "FAIL"
+		m.failed++
 	}
-	if m.draw(); !m.quiet && !canDraw(os.Stderr) {
+	m.draw()
+	if !m.quiet && !canDraw(os.Stderr) {
 		fmt.Fprintf(os.Stderr, "%d/%d %s %s\n", m.done, m.total, verdict, audit.Clip(audit.OneLine(s.Name), 100))
 	}
 }
 
-func (m *meter) draw() {
+func (m *Meter) draw() {
 	if !m.quiet && canDraw(os.Stderr) {
 		width := columns(os.Stderr) - 1
-		line := fmt.Sprintf("%s %d/%d, %d failed", bar(int64(m.done), int64(m.total), min(width/3, 30)), m.done, m.total, m.failed)
+		line := fmt.Sprintf("%s %d/%d, %d failed", bar(int64(m.done), int64(m.total), min(width/3, 30)), m.done,
+			m.total, m.failed)
 		fmt.Fprint(os.Stderr, "\r\x1b[K", styleOf(os.Stderr).paint(cyan, audit.Clip(line, width)))
 	}
 }
 
-func (m *meter) clear() {
+func (m *Meter) Clear() {
 	if !m.quiet && canDraw(os.Stderr) {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
 }
 
-// scoreboard is eval's report for a person: a row a case, with means over its runs.
-func (a *app) scoreboard(r *eval.Report, repeat int) string {
+// Scores prints eval's report for a person: a row a case, with means over its runs.
+func (v *View) Scores(r *eval.Report, repeat int) error {
+	if v.JSON {
+		return PrintJSON(r)
+	}
 	rows := []row{{cells: []string{"RESULT", "CALLS", "TIME", "TOKENS", "CASE"}, colour: dim}}
 	var models []string
 	for scores := range slices.Chunk(r.Cases, repeat) {
 		t := eval.Sum(scores)
-		line := row{cells: []string{"pass", fmt.Sprintf("%.3g", perRun(t.ToolCalls, t)), briefMS(t.MeanMS), fmt.Sprintf("%.0f", perRun(t.Tokens.Total, t)), audit.OneLine(scores[0].Name)}}
+		calls := fmt.Sprintf("%.3g", perRun(t.ToolCalls, t))
+		tokens := fmt.Sprintf("%.0f", perRun(t.Tokens.Total, t))
+		line := row{cells: []string{"pass", calls, briefMS(t.MeanMS), tokens, audit.OneLine(scores[0].Name)}}
 		if t.Failed > 0 {
 			line.cells[0], line.colour = "FAIL", red
 		}
@@ -62,7 +78,7 @@ func (a *app) scoreboard(r *eval.Report, repeat int) string {
 				told = s.Failures
 			}
 			if !s.Passed && s.RunID != "" {
-				line.notes = append(line.notes, "see: "+a.command("show", s.RunID))
+				line.notes = append(line.notes, "see: "+v.Command("show", s.RunID))
 			}
 			if s.Replayed {
 				s.Model += " (replayed)"
@@ -85,7 +101,8 @@ func (a *app) scoreboard(r *eval.Report, repeat int) string {
 	field(&b, "retries", fmt.Sprint(r.Retries), false)
 	field(&b, "tokens", inAndOut(r.Tokens), false)
 	field(&b, "writes without approval", fmt.Sprint(r.Unapproved), false)
-	return b.String()
+	_, err := fmt.Print(b.String())
+	return err
 }
 
 func changes(baseline []eval.Change) []row {

@@ -1,0 +1,114 @@
+// Package view is all that a person reads: progress, pauses, the question,
+// pages, tables and hints. It changes no run.
+package view
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"agent/audit"
+	"agent/loop"
+	"agent/runs"
+)
+
+// View reports on stdout and stderr, for a person or as JSON.
+type View struct {
+	JSON bool
+	Hints
+}
+
+// Ending is how a request to a run ended.
+type Ending struct {
+	loop.Outcome
+	ID string
+	// State is nil if the run was not read.
+	State *runs.State
+	// Decided is true if the request held a decision.
+	Decided bool
+}
+
+// Result reports an ending. Its error, which it has shown, is that stdout did not take the result.
+func (v *View) Result(e Ending, progress *Progress) (err error) {
+	result := audit.Summarize(e.State, e.Stop)
+	if e.State == nil {
+		result.RunID = e.ID
+	}
+	if e.Decided {
+		result.AlreadyHandled = &e.AlreadyHandled
+	}
+	if e.AlreadyHandled {
+		progress.Warn("that decision was already made, so nothing new was decided")
+	}
+	if v.JSON {
+		err = PrintJSON(result)
+	} else if e.Status == runs.Done && !progress.showedAnswer {
+		err = printAnswer(result.Answer)
+	}
+	stored := e.State != nil && e.State.Lines > 0
+	if stored && e.Code != "" {
+		e.Hint = v.next(e.State, &e.Stop)
+	} else if e.Status == runs.Busy && e.Hint == "" {
+		e.Hint = "when that has ended, run: " + v.Command("resume", e.ID)
+	}
+	if e.Code != "" {
+		v.Complain(&e.Stop)
+	}
+	if stored {
+		progress.sumUp(result)
+	}
+	if err != nil {
+		v.Complain(runs.Stopf(runs.Failed, "io", "cannot print the result: %v", err).
+			Hintf("see it again with: %s", v.Command("show", e.ID)))
+	}
+	return err
+}
+
+func printAnswer(answer string) error {
+	if IsTerminal(os.Stdout) {
+		answer = audit.Escape(answer)
+	}
+	_, err := fmt.Println(strings.TrimSuffix(answer, "\n"))
+	return err
+}
+
+// Fail reports a command that stopped before it had a run to describe.
+func (v *View) Fail(stop *runs.Stop) {
+	if v.JSON {
+		_ = PrintJSON(audit.Summarize(nil, *stop)) // the error below says more than this one could
+	}
+	v.Complain(stop)
+}
+
+// Complain prints an error as one line, and its hint as another.
+func (v *View) Complain(stop *runs.Stop) {
+	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(red, "agent:"), audit.OneLine(stop.Message))
+	if stop.Hint != "" {
+		fmt.Fprintln(os.Stderr, "hint:", audit.Escape(stop.Hint))
+	}
+}
+
+// Warn prints a line about something that does not stop the command.
+func Warn(message string) {
+	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(yellow, "agent:"), audit.OneLine(message))
+}
+
+// PrintJSON prints one line on stdout.
+func PrintJSON(v any) error {
+	text, err := runs.Marshal(v)
+	if err == nil {
+		_, err = fmt.Printf("%s\n", escapeJSON(text))
+	}
+	return err
+}
+
+// SafeJSON passes whole lines of JSON on, with nothing in them that a terminal obeys.
+type SafeJSON struct{ To io.Writer }
+
+func (w SafeJSON) Write(lines []byte) (int, error) {
+	if _, err := io.WriteString(w.To, escapeJSON(lines)); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
+}
