@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"agent/internal/engine"
@@ -25,12 +27,11 @@ The writes that RUN has made stay made, and are listed on stderr.`,
 		Args:              oneRun,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.check(cmd); err != nil {
+			if err := cmp.Or(f.check(cmd), runs.CheckID(args[0])); err != nil {
 				return err
 			}
 			if turn == 0 {
-				return engine.Usage("--turn is missing").
-					Hintf("see the turns with: %s", a.view.Command("show", args[0]))
+				return engine.Usage("--turn is missing").Hintf("see the turns with: agent show %s", args[0])
 			}
 			folder := engine.Folder{Dir: a.dir(), Warn: view.Warn}
 			fork, original, err := folder.Fork(args[0], turn, runs.NewIdentity(runID, f.user()))

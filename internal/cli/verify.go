@@ -39,7 +39,7 @@ func (a *app) verify(id string) error {
 	} else if len(found.Breaches) > 0 {
 		fault = runs.Stopf(runs.Failed, "breach",
 			"run %s broke a promise %s", id, view.Plural(len(found.Breaches), "time")).
-			Hintf("see what happened with: %s", a.view.Command("show", id))
+			Hintf("see what happened with: agent show %s", id)
 	}
 	err = a.view.Verification(id, found, fault)
 	if fault != nil {

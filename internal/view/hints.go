@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"agent/runs"
@@ -17,9 +19,9 @@ type Hints struct {
 	Spell func(verb, id string) []string
 }
 
-// Command is a line to paste that acts on a run in this folder of runs.
-func (h *Hints) Command(verb, id string, more ...string) string {
-	words := []string{"agent", verb, id}
+// command is a line to paste that acts on this folder of runs. The id may be empty.
+func (h *Hints) command(verb, id string, more ...string) string {
+	words := strings.Fields("agent " + verb + " " + id)
 	if h.Spell != nil {
 		words = h.Spell(verb, id)
 	} else if h.RunsDir != "" {
@@ -31,34 +33,48 @@ func (h *Hints) Command(verb, id string, more ...string) string {
 	return shellWords(append(words, more...))
 }
 
-// next names the next command for a run that stopped so.
-func (h *Hints) next(s *runs.State, stop *runs.Stop) string {
-	resume := func(more ...string) string { return h.Command("resume", s.ID, more...) }
+// A hint, from whatever package, ends in its command, after a colon. It may have RUN for the run's id.
+var hinted = regexp.MustCompile(`: agent (runs|(resume|show) [\w.-]+)`)
+
+// complete gives a hint's command the flags of this process, and the run's id if that is known.
+func (h *Hints) complete(hint, id string) string {
+	return hinted.ReplaceAllStringFunc(hint, func(match string) string {
+		verb, named, _ := strings.Cut(strings.TrimPrefix(match, ": agent "), " ")
+		if named == "RUN" {
+			named = cmp.Or(id, named)
+		}
+		return ": " + h.command(verb, named)
+	})
+}
+
+// next is the hint for a stored run that stopped so.
+func next(s *runs.State, stop *runs.Stop) string {
+	const resume = ": agent resume RUN"
 	switch stop.Code {
 	case "max_turns":
-		return "raise the limit with: " + resume("--max-turns", fmt.Sprint(2*s.Spent.Turns))
+		return fmt.Sprintf("raise the limit with%s --max-turns %d", resume, 2*s.Spent.Turns)
 	case "token_budget":
-		return "raise the limit with: " + resume("--token-budget", fmt.Sprint(2*(s.Spent.Tokens+s.NextInput())))
+		return fmt.Sprintf("raise the limit with%s --token-budget %d", resume, 2*(s.Spent.Tokens+s.NextInput()))
 	case "max_repeats":
-		return "if the repeats are wanted, go on with: " + resume("--max-repeats", "0")
+		return "if the repeats are wanted, go on with" + resume + " --max-repeats 0"
 	case runs.Expired, runs.Stale, "write_failed":
-		return "tell the model, and let it go on, with: " + resume()
+		return "tell the model, and let it go on, with" + resume
 	case "not_approver":
-		return "an approver decides with: " + resume("--confirm", "--as", "NAME")
+		return "an approver decides with" + resume + " --confirm --as NAME"
 	case "digest_mismatch", "not_pending", "not_done", "preview_failed":
-		return "see where the run stands with: " + resume()
+		return "see where the run stands with" + resume
 	case "nothing_pending", runs.Cancelled:
-		return "see what was decided with: " + h.Command("show", s.ID)
+		return "see what was decided with: agent show RUN"
 	case "timeout", "sighup", "sigint", "sigterm":
-		return "go on with: " + resume()
-	}
-	switch {
-	case stop.Status != runs.Failed || stop.Code == "replay_diverged":
+		return "go on with" + resume
+	case "replay_diverged", "bad_request": // a resume would fail in the same way
 		return stop.Hint
-	case stop.Hint == "":
-		return "when that is mended, go on with: " + resume()
-	case strings.Contains(stop.Hint, "agent resume"):
-		return strings.ReplaceAll(stop.Hint, "agent resume RUN", resume())
 	}
-	return stop.Hint + "; then: " + resume()
+	if stop.Status != runs.Failed || hinted.MatchString(stop.Hint) {
+		return stop.Hint
+	}
+	if stop.Hint == "" {
+		return "when that is mended, go on with" + resume
+	}
+	return stop.Hint + "; then" + resume
 }

@@ -16,7 +16,7 @@ func (v *View) Pause(r audit.Result) {
 	colour := styleOf(os.Stderr)
 	var b strings.Builder
 	decide := func(label string, flags ...string) {
-		fmt.Fprintf(&b, "%s\n  %s\n", label, v.Command("resume", r.RunID, append(flags, "--expect", r.Digest)...))
+		fmt.Fprintf(&b, "%s\n  %s\n", label, v.command("resume", r.RunID, append(flags, "--expect", r.Digest)...))
 	}
 	if r.Status == runs.Waiting {
 		fmt.Fprintf(&b, "%s until %s\n", colour.paint(yellow, "run "+r.RunID+" waits for approval"),

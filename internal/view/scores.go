@@ -78,7 +78,7 @@ func (v *View) Scores(r *eval.Report, repeat int) error {
 				told = s.Failures
 			}
 			if !s.Passed && s.RunID != "" {
-				line.notes = append(line.notes, "see: "+v.Command("show", s.RunID))
+				line.notes = append(line.notes, "see: "+v.command("show", s.RunID))
 			}
 			if s.Replayed {
 				s.Model += " (replayed)"

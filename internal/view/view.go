@@ -48,19 +48,19 @@ func (v *View) Result(e Ending, progress *Progress) (err error) {
 	}
 	stored := e.State != nil && e.State.Lines > 0
 	if stored && e.Code != "" {
-		e.Hint = v.next(e.State, &e.Stop)
+		e.Hint = next(e.State, &e.Stop)
 	} else if e.Status == runs.Busy && e.Hint == "" {
-		e.Hint = "when that has ended, run: " + v.Command("resume", e.ID)
+		e.Hint = "when that has ended, run: agent resume RUN"
 	}
 	if e.Code != "" {
-		v.Complain(&e.Stop)
+		v.complain(&e.Stop, e.ID)
 	}
 	if stored {
 		progress.sumUp(result)
 	}
 	if err != nil {
 		v.Complain(runs.Stopf(runs.Failed, "io", "cannot print the result: %v", err).
-			Hintf("see it again with: %s", v.Command("show", e.ID)))
+			Hintf("see it again with: agent show %s", e.ID))
 	}
 	return err
 }
@@ -82,10 +82,12 @@ func (v *View) Fail(stop *runs.Stop) {
 }
 
 // Complain prints an error as one line, and its hint as another.
-func (v *View) Complain(stop *runs.Stop) {
+func (v *View) Complain(stop *runs.Stop) { v.complain(stop, "") }
+
+func (v *View) complain(stop *runs.Stop, id string) {
 	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(red, "agent:"), audit.OneLine(stop.Message))
 	if stop.Hint != "" {
-		fmt.Fprintln(os.Stderr, "hint:", audit.Escape(stop.Hint))
+		fmt.Fprintln(os.Stderr, "hint:", audit.Escape(v.complete(stop.Hint, id)))
 	}
 }
 
