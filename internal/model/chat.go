@@ -1,10 +1,8 @@
 package model
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 
 	"agent/runs"
 )
@@ -123,60 +121,4 @@ func chatTake(d *draft, e *event) {
 			d.assemble(part)
 		}
 	}
-}
-
-// assemble adds a streamed fragment to the call that it continues, or opens a new one.
-func (d *draft) assemble(part *call) {
-	c := d.owner(part)
-	if c == nil {
-		if part.id != "" || part.name != "" || len(part.arguments) > 0 || part.extra != nil {
-			d.calls = append(d.calls, part)
-		}
-		return
-	}
-	c.id = cmp.Or(c.id, part.id)
-	if part.name != c.name && len(c.name) < maxName {
-		c.name += part.name
-	}
-	if !c.repeatedBy(part) {
-		c.arguments = append(c.arguments, part.arguments...)
-	}
-	if part.extra != nil {
-		c.extra = part.extra
-	}
-}
-
-// owner returns the call that a fragment continues, or nil. No one field can be
-// trusted: an index may be absent or always 0, and an id absent or reused.
-func (d *draft) owner(part *call) *call {
-	last := func(match func(*call) bool) *call {
-		for _, c := range slices.Backward(d.calls) {
-			if match(c) {
-				return c
-			}
-		}
-		return nil
-	}
-	sameIndex := func(c *call) bool { return part.index == nil || c.index == nil || *c.index == *part.index }
-	c := cmp.Or(last(func(c *call) bool { return sameIndex(c) && part.id != "" && c.id == part.id }), last(sameIndex))
-	switch n := len(d.calls); {
-	case c == nil && n > 0 && part.id == "" && part.name == "" && (len(part.arguments) == 0 || !d.calls[n-1].complete()):
-		return d.calls[n-1]
-	case c == nil || part.name == "" && part.index != nil || c.repeatedBy(part):
-		return c
-	case part.id != "" && c.id != "" && part.id != c.id:
-		return nil
-	case part.name != "" && (part.name != c.name || bytes.HasPrefix(bytes.TrimSpace(part.arguments), []byte("{"))) && c.complete():
-		return nil
-	}
-	return c
-}
-
-func (c *call) complete() bool {
-	return bytes.HasSuffix(bytes.TrimSpace(c.arguments), []byte("}")) && json.Valid(c.arguments)
-}
-
-// repeatedBy reports whether a fragment is the whole call over again.
-func (c *call) repeatedBy(part *call) bool {
-	return c.id != "" && part.id == c.id && part.name == c.name && bytes.Equal(part.arguments, c.arguments) && c.complete()
 }

@@ -99,7 +99,7 @@ func New(config Config) (*Client, error) {
 	}
 	options := []option.RequestOption{
 		option.WithBaseURL(base.String()), option.WithAPIKey(config.Key), option.WithMaxRetries(0),
-		option.WithMiddleware(plainBody, boundErrors),
+		option.WithMiddleware(boundErrors),
 		option.WithHTTPClient(&http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}),
 	}
 	for name, values := range base.Query() { // the SDK drops a base URL's query
@@ -107,15 +107,6 @@ func New(config Config) (*Client, error) {
 	}
 	// openai.NewClient would send what it finds in other OPENAI_ variables.
 	return &Client{config: config, base: base, sdk: openai.Client{Options: options}, after: time.After}, nil
-}
-
-// plainBody undoes the SDK's wrapping of the body, which hides from net/http that
-// it is in memory, and so costs a separate packet for the headers.
-func plainBody(req *http.Request, next option.MiddlewareNext) (res *http.Response, err error) {
-	if req.Body, err = req.GetBody(); err != nil {
-		return nil, err
-	}
-	return next(req)
 }
 
 // boundErrors is needed because the SDK reads an error's body to its end.

@@ -32,14 +32,7 @@ type draft struct {
 
 	thoughts thoughts          // the chat wire's reasoning
 	items    []json.RawMessage // the Responses wire's output so far
-	layout   []any             // and what is kept of it
-}
-
-type call struct {
-	index     *int
-	id, name  string
-	arguments []byte
-	extra     json.RawMessage
+	layout   []slot            // and what is kept of it
 }
 
 // say adds streamed text.

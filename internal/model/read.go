@@ -35,6 +35,10 @@ type event struct {
 	// Response is where a streamed event holds what a whole reply has at its top.
 	Response *outcome
 	outcome
+
+	// text is the event as it came, and isError is true if its framing marks it as an error.
+	text    []byte
+	isError bool
 }
 
 type outcome struct {
@@ -134,9 +138,9 @@ func readWhole(body *bufio.Reader, w *wire, d *draft) *failure {
 	} else if err != nil {
 		return cutShort(err.Error())
 	}
-	var e event
+	e := event{text: text}
 	_ = decode(text, &e) // it is known to be JSON
-	if f := d.take(w, &e, text, false); f != nil {
+	if f := d.take(w, &e); f != nil {
 		return f
 	}
 	if e.Choices == nil && e.Output == nil {
@@ -149,51 +153,21 @@ func readWhole(body *bufio.Reader, w *wire, d *draft) *failure {
 	return nil
 }
 
-// readStream reads server-sent events. It takes a data line as soon as that is
-// JSON, since some servers leave out the blank line that should end an event.
+// readStream takes events until the reply or the stream ends.
 func readStream(body *bufio.Reader, w *wire, d *draft, expect func(time.Duration)) *failure {
-	var pending []byte // an event that spans several lines
-	var isError bool
-	var err error
-	for err == nil && !d.ended {
-		var line []byte
-		line, err = body.ReadBytes('\n')
-		line = bytes.TrimSpace(line)
-		field, data, _ := bytes.Cut(line, []byte(":"))
-		if bytes.HasPrefix(line, []byte("{")) { // a proxy's error, put in as it is
-			field, data = []byte("data"), line
+	events := eventStream{body: body}
+	for !d.ended {
+		e, err := events.next()
+		if errors.Is(err, errDone) && w.endsAtDone {
+			return nil
 		}
-		data = bytes.TrimSpace(data)
-		switch name := string(field); {
-		case name == "event":
-			isError = string(data) == "error"
-			continue
-		case len(line) == 0 && pending != nil:
-			data = pending
-		case name != "data" && name != "error" || len(data) == 0:
-			continue
-		case pending != nil:
-			pending = append(pending, data...)
-			continue
-		case string(data) == "[DONE]":
-			d.ended = w.endsAtDone
-			err = io.EOF
-			continue
-		case data[0] != '{' && (isError || name == "error"):
-			return classify(http.StatusOK, nil, data)
-		case data[0] != '{' && !bytes.HasPrefix(data, []byte("[{")):
-			continue // a ping
-		}
-		var e event
-		if decode(data, &e) != nil {
-			if pending != nil {
-				break
+		if err != nil {
+			if d.finish == "" || errors.Is(err, errNotJSON) {
+				return cutShort(err.Error())
 			}
-			pending = data
-			continue
+			return nil
 		}
-		pending = nil
-		if f := d.take(w, &e, data, isError || string(field) == "error" || data[0] == '['); f != nil {
+		if f := d.take(w, e); f != nil {
 			return f
 		}
 		if d.finish == "" {
@@ -202,17 +176,11 @@ func readStream(body *bufio.Reader, w *wire, d *draft, expect func(time.Duration
 			expect(usageGrace)
 		}
 	}
-	switch {
-	case pending != nil && (err == nil || d.finish == ""):
-		return cutShort("an event is not JSON")
-	case d.finish == "" && !d.ended:
-		return cutShort(err.Error())
-	}
 	return nil
 }
 
 // take adds an event to the draft, unless it reports an error.
-func (d *draft) take(w *wire, e *event, text []byte, isError bool) *failure {
+func (d *draft) take(w *wire, e *event) *failure {
 	if e.Response != nil {
 		e.outcome = *e.Response
 	}
@@ -226,12 +194,13 @@ func (d *draft) take(w *wire, e *event, text []byte, isError bool) *failure {
 	if bytes.HasPrefix(e.Error, []byte("{")) && present(e.Error) {
 		return classify(http.StatusOK, nil, e.Error)
 	}
-	if isError || present(e.Error) || e.Type == "error" || e.Object == "error" {
-		return classify(http.StatusOK, nil, text)
+	if e.isError || present(e.Error) || e.Type == "error" || e.Object == "error" {
+		return classify(http.StatusOK, nil, e.text)
 	}
 	w.take(d, e)
 	if len(d.calls) > maxCalls {
-		return &failure{code: "too_many_calls", message: "the model asked for more than 128 calls in one turn", hint: hintResume}
+		return &failure{code: "too_many_calls", hint: hintResume,
+			message: "the model asked for more than 128 calls in one turn"}
 	}
 	return nil
 }

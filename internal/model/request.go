@@ -50,58 +50,56 @@ type request struct {
 	// body lacks its closing brackets, and holds the first count messages.
 	body  []byte
 	count int
+	// err is the first reason why body cannot be sent.
+	err error
 	// ids holds the call ids in body, and sentAs those of its last reply.
 	ids    map[string]bool
 	sentAs map[*runs.Call]string
 }
 
+// build returns the body that asks for the next reply to s.
 func (r *request) build(s *runs.State, now shape) ([]byte, error) {
-	var entries []any
 	if r.state != s || r.shape != now {
-		*r = request{shape: now, origin: hash(now.wire.path, now.endpoint, now.model), ids: map[string]bool{}, sentAs: map[*runs.Call]string{}}
-		var fields object
-		fields, entries = r.wire.fields(r, &s.Agent)
-		if err := r.begin(fields, &s.Agent); err != nil {
-			return nil, err
-		}
+		*r = request{shape: now, state: s, ids: map[string]bool{}, sentAs: map[*runs.Call]string{}}
+		r.origin = hash(now.wire.path, now.endpoint, now.model)
+		r.begin(&s.Agent)
 	}
-	r.state = nil // until the body is whole again
-	add := func(entries []any) error {
-		for _, entry := range entries {
-			text, err := runs.Marshal(entry)
-			if err != nil {
-				return err
-			}
-			if r.body[len(r.body)-1] != '[' {
-				r.body = append(r.body, ',')
-			}
-			r.body = append(r.body, text...)
-		}
-		return nil
-	}
-	err := add(entries)
-	for ; err == nil && r.count < len(s.Messages); r.count++ {
-		m := s.Messages[r.count]
+	for _, m := range s.Messages[r.count:] {
 		if m.Role == runs.Assistant {
 			r.nameCalls(m.Turn)
 		}
-		err = add(r.wire.entries(r, m))
+		r.add(r.wire.entries(r, m))
 	}
-	if err != nil {
-		return nil, err
-	}
-	r.state, r.body = s, slices.Grow(r.body, 2)
-	return append(r.body, "]}"...), nil
+	r.count = len(s.Messages)
+	r.body = slices.Grow(r.body, 2)
+	return append(r.body, "]}"...), r.err
 }
 
-func (r *request) begin(fields object, a *runs.Agent) error {
+func (r *request) add(entries []any) {
+	for _, entry := range entries {
+		if !bytes.HasSuffix(r.body, []byte("[")) {
+			r.body = append(r.body, ',')
+		}
+		r.body = append(r.body, r.encode(entry)...)
+	}
+}
+
+func (r *request) encode(value any) []byte {
+	text, err := runs.Marshal(value)
+	r.err = cmp.Or(r.err, err)
+	return text
+}
+
+// begin writes all that comes before the first message.
+func (r *request) begin(a *runs.Agent) {
+	fields, first := r.wire.fields(r, a)
 	fields["model"] = r.model
 	if r.stream {
 		fields["stream"] = true
 	}
 	for name, value := range a.Request {
 		if name == r.wire.history {
-			return fmt.Errorf("the request field %q would replace the conversation", name)
+			r.err = fmt.Errorf("the request field %q would replace the conversation", name)
 		}
 		// On Responses the schema shares a field with options such as verbosity.
 		var options map[string]json.RawMessage
@@ -113,12 +111,12 @@ func (r *request) begin(fields object, a *runs.Agent) error {
 			delete(fields, name)
 		}
 	}
-	head, err := runs.Marshal(fields)
-	if head = bytes.TrimSuffix(head, []byte("}")); len(fields) > 0 {
-		head = append(head, ',')
+	r.body = bytes.TrimSuffix(r.encode(fields), []byte("}"))
+	if len(fields) > 0 {
+		r.body = append(r.body, ',')
 	}
-	r.body = fmt.Appendf(head, "%q:[", r.wire.history)
-	return err
+	r.body = fmt.Appendf(r.body, "%q:[", r.wire.history)
+	r.add(first)
 }
 
 // nameCalls chooses the ids under which a turn's calls are sent. Servers differ

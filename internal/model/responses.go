@@ -104,16 +104,18 @@ func responsesTake(d *draft, e *event) {
 	}
 }
 
+// item is one entry of a reply's output.
+type item struct {
+	Type, ID, Phase, Name string
+	CallID                string `json:"call_id"`
+	Blob                  string `json:"encrypted_content"`
+	Arguments, Content    json.RawMessage
+}
+
 // settle reads the output items, once the last event says that they are final.
 func (d *draft) settle(e *event, status string) {
 	if len(e.Output) > len(d.items) {
 		d.items = e.Output
-	}
-	type item struct {
-		Type, ID, Phase, Name string
-		CallID                string `json:"call_id"`
-		Blob                  string `json:"encrypted_content"`
-		Arguments, Content    json.RawMessage
 	}
 	items := make([]item, len(d.items))
 	for i := range items {
@@ -122,40 +124,53 @@ func (d *draft) settle(e *event, status string) {
 	hasAnswer := slices.ContainsFunc(items, func(it item) bool { return it.Phase == "final_answer" })
 	var texts []string
 	var slots []slot
-	var reasoned, dropped, phased bool
-	used := 0 // a server refuses reasoning that no item follows
 	for i, it := range items {
 		text, refusal := textOf(it.Content)
 		d.refusal.WriteString(refusal)
+		aside := hasAnswer && it.Phase == "commentary" && text != ""
 		switch {
-		case it.Type == "reasoning" && it.Blob == "" && !present(it.Content):
-			dropped = true // it only points to state that the server did not store
-		case it.Type == "reasoning" || it.Phase == "commentary" && hasAnswer && text != "":
-			slots, reasoned = append(slots, slot{Item: d.items[i]}), true
+		case it.dangling():
+			continue
+		case it.Type == "reasoning" || aside:
+			slots = append(slots, slot{Item: d.items[i]})
 		case it.Type == "function_call":
 			d.calls = append(d.calls, &call{id: it.CallID, name: it.Name, arguments: unquote(it.Arguments)})
 			slots = append(slots, slot{ID: it.ID, Call: true})
-			used = len(slots)
 		case it.Type == "message" && text != "":
-			texts, phased = append(texts, text), phased || it.Phase != ""
+			texts = append(texts, text)
 			slots = append(slots, slot{ID: it.ID, Phase: it.Phase, Bytes: len(text)})
-			used = len(slots)
 		}
 	}
 	if texts != nil { // otherwise the deltas are all there is
 		d.text.Reset()
 		d.text.WriteString(strings.Join(texts, ""))
 	}
-	for _, s := range slots[:used] {
-		if dropped || !reasoned {
-			s.ID = "" // an id makes the server look for the item's reasoning
-		}
-		if reasoned || phased {
-			d.layout = append(d.layout, s)
-		}
-	}
+	d.layout = layout(slots, slices.ContainsFunc(items, item.dangling))
 	d.ended, d.finish = true, cmp.Or(e.Incomplete.Reason, e.Status, status)
 	if d.finish == "completed" {
 		d.finish, d.whole = "", true
 	}
+}
+
+// dangling reports whether the item only points to reasoning that the server did not store.
+func (it item) dangling() bool {
+	return it.Type == "reasoning" && it.Blob == "" && !present(it.Content)
+}
+
+// layout returns the slots to store, or nil if the reply's text and calls say it all.
+func layout(slots []slot, lostReasoning bool) []slot {
+	reasoned := slices.ContainsFunc(slots, func(s slot) bool { return s.Item != nil })
+	phased := slices.ContainsFunc(slots, func(s slot) bool { return s.Phase != "" })
+	if !reasoned && !phased {
+		return nil
+	}
+	for len(slots) > 0 && slots[len(slots)-1].Item != nil {
+		slots = slots[:len(slots)-1] // a server refuses reasoning that no item follows
+	}
+	if lostReasoning || !reasoned {
+		for i := range slots {
+			slots[i].ID = "" // an id makes the server look for the item's reasoning
+		}
+	}
+	return slots
 }
