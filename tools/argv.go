@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"agent/runs"
 )
 
 var placeholderForm = regexp.MustCompile(`^(--[\w.-]+=)?\{([^{}]+)\}$`)
@@ -38,8 +40,9 @@ func checkTemplate(template, parameters []string) error {
 	return nil
 }
 
-// expand puts a call's arguments into a command.
-func expand(template, parameters []string, arguments json.RawMessage) ([]string, error) {
+// expand puts a call's arguments into a command. An excused one is there only
+// to be shown, and is held to the rules when it has its value.
+func expand(template, parameters []string, c *runs.Call) ([]string, error) {
 	var values map[string]json.RawMessage
 	var argv []string
 	for i, element := range template {
@@ -49,19 +52,15 @@ func expand(template, parameters []string, arguments json.RawMessage) ([]string,
 			continue
 		}
 		if values == nil {
-			if err := json.Unmarshal(arguments, &values); err != nil {
+			if err := json.Unmarshal(c.Arguments, &values); err != nil {
 				return nil, err
 			}
 		}
-		var list []json.RawMessage
-		if value := values[name]; value != nil && json.Unmarshal(value, &list) != nil {
-			list = []json.RawMessage{value}
-		}
-		for _, value := range list {
-			word := string(value) // anything but text stays as the model wrote it
-			isText := value[0] == '"' && json.Unmarshal(value, &word) == nil
-			if isText && flag == "" && strings.HasPrefix(word, "-") && !slices.Contains(template[:i], "--") {
-				return nil, fmt.Errorf("%s must not begin with '-', since the program would take it for an option", name)
+		mayBeOption := flag == "" && !slices.Contains(template[:i], "--") && !slices.Contains(c.Excused, name)
+		for _, value := range elements(values[name]) {
+			word, isText := spell(value)
+			if isText && mayBeOption && strings.HasPrefix(word, "-") {
+				return nil, fmt.Errorf("%s must not begin with '-': the program would take it for an option", name)
 			}
 			if strings.ContainsRune(word, 0) {
 				return nil, fmt.Errorf("%s must not contain a NUL character", name)
@@ -70,4 +69,20 @@ func expand(template, parameters []string, arguments json.RawMessage) ([]string,
 		}
 	}
 	return argv, nil
+}
+
+// elements returns an array's values, none for an absent value or null, and else the value itself.
+func elements(value json.RawMessage) (list []json.RawMessage) {
+	if value != nil && json.Unmarshal(value, &list) != nil {
+		return []json.RawMessage{value}
+	}
+	return list
+}
+
+// spell returns text without its quotes, and any other value as the model wrote it.
+func spell(value json.RawMessage) (word string, isText bool) {
+	if value[0] == '"' && json.Unmarshal(value, &word) == nil {
+		return word, true
+	}
+	return string(value), false
 }

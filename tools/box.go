@@ -5,20 +5,17 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"agent/runs"
-)
-
-const (
-	defaultTimeout   = runs.Duration(time.Minute)
-	defaultMaxOutput = 65536
 )
 
 // Fate is how an attempt ended.
@@ -83,22 +80,29 @@ func New(agent *runs.Agent, place Place) *Box {
 	for name := range agent.Servers {
 		servers[name] = &server{name: name}
 	}
-	return &Box{agent: agent, place: place, env: environment(place), secrets: secrets(agent.Secrets), servers: servers}
+	hidden := secrets(slices.Concat(agent.Secrets, headerVariables(agent)))
+	return &Box{agent: agent, place: place, env: environment(place), secrets: hidden, servers: servers}
 }
 
 // Check returns the result that refuses a call, or else the command that would
-// run it, if it has one.
+// run it, if it has one. For an HTTP tool that is the method and the URL, with
+// its variables unexpanded.
 func (b *Box) Check(c *runs.Call) (command []string, refusal *runs.Result) {
 	t := b.agent.Tool(c.Tool)
-	if t == nil {
+	if t == nil || t.Hidden {
 		var names []string
-		for i := range b.agent.Tools {
-			names = append(names, b.agent.Tools[i].Name)
+		for _, offered := range b.agent.Tools {
+			if !offered.Hidden {
+				names = append(names, offered.Name)
+			}
 		}
 		text := fmt.Sprintf("there is no tool %q; the tools are: %s", c.Tool, enumerate(names))
 		return nil, &runs.Result{ID: c.ID, Code: runs.UnknownTool, Text: text}
 	}
 	command, err := b.checkArguments(t, c)
+	if err == nil {
+		err = b.checkPreview(t, c)
+	}
 	if err != nil {
 		return nil, &runs.Result{ID: c.ID, Code: runs.InvalidArguments, Text: err.Error()}
 	}
@@ -113,15 +117,10 @@ func (b *Box) checkArguments(t *runs.Tool, c *runs.Call) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := schema.Check(c.Arguments); err != nil {
+	if err := schema.CheckExcept(c.Arguments, c.Excused); err != nil {
 		return nil, err
 	}
-	if preview := b.previewOf(t); preview != nil {
-		if _, err := preview.check(c); err != nil {
-			return nil, err
-		}
-	}
-	return b.kindOf(t).check(c)
+	return b.kindOf(t, false).check(c)
 }
 
 func enumerate(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
@@ -138,13 +137,14 @@ func (b *Box) schema(t *runs.Tool) (*Schema, error) {
 }
 
 // Prepare does what can fail before a call starts, so that such a failure
-// leaves no doubt about a write: it starts the call's server, unless that runs.
+// leaves no doubt about a write: it starts the call's server, unless that runs,
+// or looks for the variables of its request.
 func (b *Box) Prepare(ctx context.Context, c *runs.Call) error {
 	t := b.agent.Tool(c.Tool)
 	if t == nil {
 		return nil
 	}
-	err := b.kindOf(t).prepare(ctx)
+	err := b.kindOf(t, false).prepare(ctx)
 	if stop, ok := errors.AsType[*runs.Stop](err); ok && ctx.Err() == nil {
 		stop.Status = runs.Failed // the run is sound, and a resume tries again
 	}
@@ -154,19 +154,31 @@ func (b *Box) Prepare(ctx context.Context, c *runs.Call) error {
 // Run makes one attempt at a call that passed Check.
 func (b *Box) Run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 	t := b.agent.Tool(c.Tool)
-	return within(ctx, t, func(ctx context.Context) Outcome { return b.kindOf(t).run(ctx, s, c) })
+	return attempt(ctx, b.kindOf(t, false), t, s, c)
 }
 
-// Preview makes one attempt at showing what a write would change. A tool with
-// no preview gives an empty outcome. The code Stale means that the write no
-// longer applies.
-func (b *Box) Preview(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
-	t := b.agent.Tool(c.Tool)
-	preview := b.previewOf(t)
-	if preview == nil {
-		return Outcome{}
+// Consult makes one attempt at running the agent's policy, as a read runs.
+// input is the JSON for its standard input.
+func (b *Box) Consult(ctx context.Context, s *runs.State, input []byte) Outcome {
+	if len(b.agent.Policy) == 0 {
+		return failure(Finished, "the agent has no policy")
 	}
-	return within(ctx, t, func(ctx context.Context) Outcome { return preview.run(ctx, s, c) })
+	t := &runs.Tool{Name: "the policy", Effect: runs.Read, Command: b.agent.Policy}
+	c := &runs.Call{Asked: runs.Asked{Arguments: bytes.TrimSpace(input)}}
+	return attempt(ctx, b.kindOf(t, false), t, s, c)
+}
+
+// UsedServers names the stdio servers that have had a call, in order. What they
+// hold in memory ends with the box.
+func (b *Box) UsedServers() []string {
+	var names []string
+	for name, s := range b.servers {
+		if s.called.Load() && b.agent.Servers[name].URL == "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Close stops the servers that the box has started, and all that they started.
@@ -182,18 +194,4 @@ func (b *Box) Close() {
 		})
 	}
 	stopping.Wait()
-}
-
-func limitOf(t *runs.Tool) int { return cmp.Or(t.MaxOutput, defaultMaxOutput) }
-
-// within holds an attempt to the tool's timeout.
-func within(ctx context.Context, t *runs.Tool, attempt func(context.Context) Outcome) Outcome {
-	timeout := cmp.Or(t.Timeout, defaultTimeout)
-	timed, cancel := context.WithTimeout(ctx, time.Duration(timeout))
-	defer cancel()
-	out := attempt(timed)
-	if out.Fate == Lost && timed.Err() != nil && ctx.Err() == nil {
-		out.Code, out.Text = runs.Timeout, fmt.Sprintf("no result within %s; %s", timeout, out.Text)
-	}
-	return out
 }

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,14 +95,14 @@ func (r *rig) preview(tool, arguments string) Outcome {
 func (r *rig) is(got Outcome, text string) {
 	r.Helper()
 	if got != (Outcome{Text: text}) {
-		r.Errorf("got %+.300v, want the text %.300q", got, text)
+		r.Errorf("got %.400s, want the text %.300q", fmt.Sprintf("%+v", got), text)
 	}
 }
 
 func (r *rig) has(got Outcome, fate Fate, code string, parts ...string) {
 	r.Helper()
 	if got.Fate != fate || got.Code != code {
-		r.Errorf("got %+.300v, want fate %d and code %q", got, fate, code)
+		r.Errorf("got %.400s, want fate %d and code %q", fmt.Sprintf("%+v", got), fate, code)
 	}
 	for _, part := range parts {
 		if !strings.Contains(got.Text, part) {
@@ -197,7 +198,8 @@ func TestExpand(t *testing.T) {
 		{"x {a}", `["ok","\u002drf"]`, "refused"},
 		{"x {a}", `"a\u0000"`, "refused"},
 	} {
-		argv, err := expand(strings.Fields(c.template), []string{"a"}, json.RawMessage(`{"a":`+c.a+`}`))
+		argv, err := expand(strings.Fields(c.template), []string{"a"},
+			&runs.Call{Asked: runs.Asked{Arguments: json.RawMessage(`{"a":` + c.a + `}`)}})
 		if err != nil {
 			argv = []string{"refused"}
 		}

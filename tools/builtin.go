@@ -19,7 +19,7 @@ type arguments struct {
 	EndLine                          float64 `json:"end_line"`
 }
 
-// builtin has one of read, rewrite and command.
+// builtin has one of read, rewrite, command and asks.
 type builtin struct {
 	description, properties, required string
 
@@ -27,6 +27,7 @@ type builtin struct {
 	// rewrite returns what a file's text is to become.
 	rewrite func(string, arguments) (string, error)
 	command []string
+	asks    bool
 }
 
 const pathProperty = `"path":{"type":"string","description":"Relative to the working folder."}`
@@ -61,6 +62,12 @@ var builtins = map[string]builtin{
 		required:    `"path","old","new"`,
 		rewrite:     replaceOnce,
 	},
+	"ask_user": {
+		description: "Ask the user one question, and wait for the answer. Use it only for what you cannot find out.",
+		properties:  `"question":{"type":"string","minLength":1}`,
+		required:    `"question"`,
+		asks:        true,
+	},
 	"shell": {
 		description: "Run a command with sh in the working folder, and return what it prints.",
 		properties:  `"command":{"type":"string"}`,
@@ -76,7 +83,7 @@ func Builtin(name string) (runs.Tool, bool) {
 		return runs.Tool{}, false
 	}
 	t := runs.Tool{Name: name, Effect: runs.Write, Listed: runs.Listing{Description: b.description}}
-	if b.read != nil {
+	if b.read != nil || b.asks {
 		t.Effect = runs.Read
 	}
 	t.Listed.Parameters = fmt.Appendf(nil, `{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`, b.properties, b.required)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,11 +24,12 @@ const (
 // that outlive a program can keep its output open.
 const grace = time.Second
 
-// environment is the caller's, less what is meant for the model or was meant
-// for a tool that is itself running this agent.
+// environment is the caller's, less what is meant for the model or the approver,
+// or was meant for a tool that is itself running this agent.
 func environment(place Place) []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "OPENAI_") || strings.HasPrefix(v, "AGENT_APPROVER=")
+		name, _, _ := strings.Cut(v, "=")
+		return strings.HasPrefix(name, "OPENAI_") || name == "AGENT_APPROVER" || name == "AGENT_SIGNING_KEY"
 	})
 	return slices.Clip(append(env, "PWD="+place.Workdir, "AGENT_DIR="+place.AgentDir))
 }
@@ -63,24 +63,23 @@ func (p program) check(c *runs.Call) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expand(p.template, schema.properties, c.Arguments)
+	return expand(p.template, schema.properties, c)
 }
 
 func (p program) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 	argv, err := p.check(c)
 	if err != nil {
-		return Outcome{Code: runs.InvalidArguments, Text: err.Error()}
+		return invalid(err)
 	}
-	stdout, stderr := newOutput(limitOf(p.tool), p.secrets), newOutput(limitOf(p.tool), p.secrets)
-	if p.preview {
-		stdout.sum = crc32.NewIEEE()
-	}
+	stdout, stderr := resultOutput(p.tool, p.secrets, p.preview), newOutput(limitOf(p.tool), p.secrets)
 	stdin, err := filled(slices.Concat(c.Arguments, []byte("\n")))
 	if err != nil {
-		return failure(Temporary, "cannot pass the arguments to %s: %v", argv[0], err)
+		return failure(Unstarted, "cannot pass the arguments to %s: %v", argv[0], err)
 	}
 	defer stdin.Close()
 
+	ctx, cancel := linger(ctx)
+	defer cancel()
 	cmd := p.command(ctx, argv)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	if p.shell {
@@ -100,7 +99,7 @@ func (p program) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 	}
 	defer tether.Release()
 	if err := tether.Start(cmd); err != nil {
-		return failure(Temporary, "cannot start %s: %v", argv[0], cmp.Or(errors.Unwrap(err), err))
+		return failure(Unstarted, "cannot start %s: %v", argv[0], cmp.Or(errors.Unwrap(err), err))
 	}
 	_ = cmd.Wait() // the state says more than the error
 	if stopped {
@@ -127,11 +126,7 @@ func both(stderr, stdout *output) string {
 		half := stdout.limit / 2
 		stderr.limit, stdout.limit = max(half, stderr.limit-stdout.total), max(half, stdout.limit-stderr.total)
 	}
-	text := strings.TrimSpace(strings.TrimSpace(stderr.String()) + "\n" + stdout.String())
-	if text == "" {
-		return ""
-	}
-	return ": " + text
+	return quoted(strings.TrimSpace(stderr.String()) + "\n" + stdout.String())
 }
 
 // filled returns a file that already holds all of data. Were it fed while the

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -10,7 +11,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
@@ -28,6 +31,7 @@ type server struct {
 	calls    sync.RWMutex
 	starting sync.Mutex
 	link     *link
+	called   atomic.Bool
 }
 
 // open returns a working link to a server. The caller holds its calls.
@@ -97,9 +101,14 @@ func (b *Box) discover(ctx context.Context, name string) (beyond []string, err e
 	return beyond, nil
 }
 
-// list returns all of a server's tools, by name.
+// list returns all of a server's tools, by name. It asks once.
 func (l *link) list(ctx context.Context) (map[string]runs.Listing, error) {
 	const maxPages = 1000
+	l.listing.Lock()
+	defer l.listing.Unlock()
+	if l.tools != nil {
+		return l.tools, nil
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errSlowStart)
 	defer cancel()
 	has, cursor := map[string]runs.Listing{}, ""
@@ -126,6 +135,7 @@ func (l *link) list(ctx context.Context) (map[string]runs.Listing, error) {
 			has[t.Name] = runs.Listing{Description: description, Parameters: json.RawMessage(schema)}
 		}
 		if page.NextCursor == "" || page.NextCursor == cursor {
+			l.tools = has
 			return has, nil
 		}
 		cursor = page.NextCursor
@@ -137,50 +147,97 @@ func (l *link) list(ctx context.Context) (map[string]runs.Listing, error) {
 type remote struct {
 	*Box
 	simple
-	tool   *runs.Tool
-	server *server
+	tool    *runs.Tool
+	server  *server
+	preview bool
 }
 
 func (r remote) prepare(ctx context.Context) error {
 	r.server.calls.RLock()
 	defer r.server.calls.RUnlock()
-	_, err := r.open(ctx, r.server)
+	_, err := r.ready(ctx)
 	return err
 }
 
-func (r remote) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
-	t, calls := r.tool, &r.server.calls
-	calls.RLock()
+// ready returns a link on which the tool can be called. The caller holds the server's calls.
+func (r remote) ready(ctx context.Context) (*link, error) {
 	l, err := r.open(ctx, r.server)
 	if err != nil {
+		return nil, err
+	}
+	// The SDK copies a marked argument into a header only for a tool that its session has listed.
+	if l.pid == 0 && bytes.Contains(r.tool.Listed.Parameters, []byte(`"x-mcp-header"`)) {
+		if _, err := l.list(ctx); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), error(l.fail(runs.Failed, "cannot list its tools: %v", err)))
+		}
+	}
+	return l, nil
+}
+
+func (r remote) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
+	out, expired := r.call(ctx, s, c)
+	if expired && ctx.Err() == nil {
+		out, _ = r.call(ctx, s, c)
+	}
+	return out
+}
+
+// call also reports whether the server had forgotten the session, and so did nothing.
+func (r remote) call(ctx context.Context, s *runs.State, c *runs.Call) (out Outcome, expired bool) {
+	calls := &r.server.calls
+	calls.RLock()
+	l, err := r.ready(ctx)
+	if err != nil {
 		calls.RUnlock()
-		return failure(Temporary, "%v", err)
+		return failure(Unstarted, "%v", err), false
 	}
 	if c.Write && l.pid != 0 {
 		r.place.Tether.Watch(l.pid)
 		defer r.place.Tether.Release()
 	}
+	r.server.called.Store(true)
+	ctx, cancel := linger(ctx)
+	defer cancel()
 	var result remoteResult
 	fate, err := l.ask(ctx, &result, func(ctx context.Context) (any, error) {
 		meta := mcp.Meta{keyField: s.Key(c)}
-		return l.session.CallTool(ctx, &mcp.CallToolParams{Name: t.Remote, Arguments: c.Arguments, Meta: meta})
+		return l.session.CallTool(ctx, &mcp.CallToolParams{Name: r.tool.Remote, Arguments: c.Arguments, Meta: meta})
 	})
 	calls.RUnlock()
-	switch {
-	case fate != Finished:
-		// The server may be stuck, or still at work: it must not go on beside a retry.
-		calls.Lock()
-		defer calls.Unlock()
-		return failure(fate, "%s", clip(l.fail(runs.Failed, "%v", err).Message, limitOf(t), nil))
-	case err != nil:
-		return failure(Finished, "%s", clip(err.Error(), limitOf(t), l.secrets))
-	case result.ResultType == "input_required":
-		return failure(Finished, "the server asks for more input, which cannot be given here")
-	case result.IsError:
-		reason := cmp.Or(result.text(), "the tool failed and gave no reason")
-		return failure(Finished, "%s", clip(reason, limitOf(t), l.secrets))
+	if fate == Finished && c.Write && leavesDoubt(err) {
+		fate = Lost
 	}
-	return Outcome{Text: clip(result.text(), limitOf(t), l.secrets)}
+	if fate == Finished {
+		return r.outcome(&result, err, l.secrets), false
+	}
+	// The server may be stuck, or still at work: it must not go on beside a retry.
+	calls.Lock()
+	defer calls.Unlock()
+	refusal, _ := errors.AsType[undelivered](err)
+	return failure(fate, "%s", clip(l.fail(runs.Failed, "%v", err).Message, limitOf(r.tool), nil)), refusal.expired
+}
+
+// leavesDoubt is true of the errors with which a bridge reports that its own
+// connection closed, timed out or broke.
+func leavesDoubt(err error) bool {
+	answer, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && slices.Contains([]int64{-32000, -32001, jsonrpc.CodeInternalError}, answer.Code)
+}
+
+// outcome is for a call that the server answered, with a result or with err.
+func (r remote) outcome(result *remoteResult, err error, secrets [][]byte) Outcome {
+	failed := func(reason string) Outcome { return failure(Finished, "%s", clip(reason, limitOf(r.tool), secrets)) }
+	switch {
+	case err != nil:
+		return failed(err.Error())
+	case result.ResultType == "input_required":
+		return failed("the server asks for more input, which cannot be given here")
+	case result.IsError:
+		return failed(cmp.Or(result.text(), "the tool failed and gave no reason"))
+	}
+	out := resultOutput(r.tool, secrets, r.preview)
+	fmt.Fprint(out, result.text())
+	return Outcome{Text: out.String()}
 }
 
 type remoteResult struct {

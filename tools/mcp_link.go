@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +23,8 @@ const (
 	// startTimeout leaves npx or uvx the time to download a server.
 	startTimeout = 2 * time.Minute
 	maxMessage   = 32 << 20
+	// maxUnanswered bounds the requests of a server, such as pings, that wait for our reply.
+	maxUnanswered = 128
 	// handshakeVersion is the last version of MCP that opens with initialize.
 	// Many servers hang or exit on the probe that replaced it.
 	handshakeVersion = "2025-11-25"
@@ -47,12 +48,21 @@ type link struct {
 	stop    func()
 	waiting sync.Map     // request id to *exchange
 	version atomic.Value // the version of MCP that was agreed
+	// unanswered counts the server's requests that the session has yet to reply to.
+	unanswered atomic.Int32
+
+	listing sync.Mutex
+	tools   map[string]runs.Listing
 }
 
 // exchange follows one request, in whose context it travels.
 type exchange struct {
 	reply     chan *jsonrpc.Response
 	cancelled chan struct{} // the server has been told to give up
+	// claimed is set by whichever comes first: sending the request, or giving it up.
+	claimed atomic.Bool
+	// refusal is set if the request itself, and not a later one for its reply, was turned away.
+	refusal atomic.Pointer[undelivered]
 }
 
 type exchangeKey struct{}
@@ -73,42 +83,54 @@ func (b *Box) connect(parent context.Context, name string) (l *link, err error) 
 			break
 		}
 	}
-	return nil, cmp.Or(context.Cause(parent), error(l.fail(runs.Failed, "cannot start: %v", cmp.Or(context.Cause(ctx), err))))
+	if parent.Err() != nil {
+		return nil, context.Cause(parent)
+	}
+	return nil, l.fail(runs.Failed, "cannot start: %v", cmp.Or(context.Cause(ctx), err))
 }
 
-var variable = regexp.MustCompile(`\$\{[^}]*\}`)
+// expandServer returns how to reach a server in the present environment.
+func (b *Box) expandServer(spec runs.Server, x *expansion) runs.Server {
+	if spec.URL != "" {
+		return runs.Server{URL: strings.TrimSpace(x.expand(spec.URL)), Headers: x.expandValues(spec.Headers)}
+	}
+	expanded := runs.Server{
+		Command: x.expandKnown(spec.Command, b.env, spec.Env),
+		Cwd:     x.expandKnown(spec.Cwd, b.env, nil),
+		Env:     x.expandValues(spec.Env),
+	}
+	for _, arg := range spec.Args {
+		expanded.Args = append(expanded.Args, x.expandKnown(arg, b.env, spec.Env))
+	}
+	return expanded
+}
 
 // newLink starts a server's program, if it has one.
 func (b *Box) newLink(name string) (*link, error) {
-	spec := b.agent.Servers[name]
-	settings, expanded, names := spec.Env, map[string]string{}, []string{}
-	if spec.URL != "" {
-		settings = spec.Headers
+	var x expansion
+	written := b.agent.Servers[name]
+	spec := b.expandServer(written, &x)
+	if x.unset != nil {
+		unset := slices.Min(x.unset)
+		return nil, runs.Stopf(runs.Invalid, "mcp_server", "MCP server %s needs ${%s}, which is not set", name, unset).
+			Hintf("set %s in the environment, and try again", unset)
 	}
-	var unset []string
-	for key, value := range settings {
-		expanded[key] = variable.ReplaceAllStringFunc(value, func(v string) string {
-			v, fallback, optional := strings.Cut(v[2:len(v)-1], ":-")
-			value := os.Getenv(v)
-			if value == "" && !optional {
-				unset = append(unset, v)
-			} else if _, err := os.Stat(value); err != nil { // a path, such as ${HOME}, is no secret
-				names = append(names, v)
-			}
-			return cmp.Or(value, fallback)
-		})
-	}
-	if unset != nil {
-		return nil, runs.Stopf(runs.Invalid, "mcp_server", "MCP server %s needs ${%s}, which is not set", name, slices.Min(unset)).
-			Hintf("set %s in the environment, and try again", slices.Min(unset))
-	}
-	l := &link{name: name, secrets: secrets(slices.Concat(b.agent.Secrets, names)), stop: func() {}}
+	hidden := slices.DeleteFunc(x.used, func(name string) bool {
+		_, err := os.Stat(os.Getenv(name))
+		return err == nil // a path, such as ${HOME}, is no secret
+	})
+	l := &link{name: name, secrets: slices.Concat(b.secrets, secrets(hidden)), stop: func() {}}
 	l.stderr = newOutput(1000, l.secrets)
-	if spec.URL != "" {
-		l.overHTTP(spec.URL, expanded)
-	} else if err := l.overStdio(b, spec, expanded); err != nil {
-		return nil, l.fail(runs.Failed, "cannot start %s: %v", spec.Command, cmp.Or(errors.Unwrap(err), err))
+	if written.URL == "" {
+		if err := l.overStdio(b, spec); err != nil {
+			return nil, l.fail(runs.Failed, "cannot start %s: %v", written.Command, cmp.Or(errors.Unwrap(err), err))
+		}
+		return l, nil
 	}
+	if _, err := parseURL(spec.URL); err != nil {
+		return nil, l.fail(runs.Invalid, "%s cannot be used: %v", written.URL, err)
+	}
+	l.overHTTP(spec)
 	return l, nil
 }
 
@@ -146,7 +168,7 @@ func (l *link) fail(status, format string, args ...any) *runs.Stop {
 // ask sends one request and decodes its result. The fate is Finished if the
 // server answered, even with an error.
 func (l *link) ask(ctx context.Context, result any, send func(context.Context) (any, error)) (Fate, error) {
-	x := &exchange{make(chan *jsonrpc.Response, 1), make(chan struct{})}
+	x := &exchange{reply: make(chan *jsonrpc.Response, 1), cancelled: make(chan struct{})}
 	sent := make(chan error, 1)
 	go func() { // a server that does not read would block a send past its deadline
 		_, err := send(context.WithValue(ctx, exchangeKey{}, x))
@@ -168,12 +190,17 @@ func (l *link) ask(ctx context.Context, result any, send func(context.Context) (
 		return Finished, nil
 	default:
 	}
+	if x.claimed.CompareAndSwap(false, true) {
+		return Unstarted, fmt.Errorf("nothing was sent: %w", cmp.Or(context.Cause(ctx), err))
+	}
 	if ctx.Err() != nil {
 		await(x.cancelled, grace/2)
-		return Lost, context.Cause(ctx)
 	}
-	if refused, ok := errors.AsType[undelivered](err); ok {
-		return Temporary, refused
+	if refusal := x.refusal.Load(); refusal != nil {
+		return Unstarted, *refusal
+	}
+	if ctx.Err() != nil {
+		return Lost, context.Cause(ctx)
 	}
 	return Lost, fmt.Errorf("the connection broke: %w", err)
 }
@@ -184,19 +211,49 @@ func (l *link) Connect(ctx context.Context) (_ mcp.Connection, err error) {
 }
 
 func (l *link) Write(ctx context.Context, m jsonrpc.Message) error {
+	request, isRequest := m.(*jsonrpc.Request)
 	x, followed := ctx.Value(exchangeKey{}).(*exchange)
-	if request, ok := m.(*jsonrpc.Request); ok && followed {
-		if request.IsCall() {
-			l.waiting.Store(request.ID, x)
-		} else {
-			defer close(x.cancelled)
-		}
+	switch {
+	case !isRequest:
+		defer l.unanswered.Add(-1)
+	case followed && request.IsCall():
+		return l.writeFollowed(ctx, request, x)
+	case followed:
+		defer close(x.cancelled)
 	}
 	return l.Connection.Write(ctx, m)
 }
 
+func (l *link) writeFollowed(ctx context.Context, request *jsonrpc.Request, x *exchange) error {
+	if !x.claimed.CompareAndSwap(false, true) {
+		return context.Cause(ctx)
+	}
+	l.waiting.Store(request.ID, x)
+	err := l.Connection.Write(ctx, request)
+	if refusal, ok := errors.AsType[undelivered](err); ok {
+		x.refusal.Store(&refusal)
+	}
+	return err
+}
+
+// next drops a server's notifications, which nothing here uses, and its requests
+// while too many wait. The SDK would queue both without limit.
+func (l *link) next(ctx context.Context) (jsonrpc.Message, error) {
+	for {
+		m, err := l.Connection.Read(ctx)
+		request, ok := m.(*jsonrpc.Request)
+		if !ok {
+			return m, err
+		}
+		if request.IsCall() && l.unanswered.Load() < maxUnanswered {
+			l.unanswered.Add(1)
+			return &jsonrpc.Request{ID: request.ID, Method: request.Method}, nil // no reply of ours needs the rest
+		}
+	}
+}
+
 func (l *link) Read(ctx context.Context) (jsonrpc.Message, error) {
-	m, err := l.Connection.Read(ctx)
+	m, err := l.next(ctx)
 	reply, ok := m.(*jsonrpc.Response)
 	if !ok {
 		return m, err
@@ -211,11 +268,4 @@ func (l *link) Read(ctx context.Context) (jsonrpc.Message, error) {
 		l.version.Store(agreed.ProtocolVersion)
 	}
 	return m, err
-}
-
-func await(done <-chan struct{}, patience time.Duration) {
-	select {
-	case <-done:
-	case <-time.After(patience):
-	}
 }

@@ -322,7 +322,8 @@ func TestHTTPFaults(t *testing.T) {
 	var reached atomic.Bool
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
 	defer other.Close()
-	for status, fate := range map[int]Fate{401: Temporary, 404: Temporary, 429: Temporary, 500: Lost, 504: Lost, 307: Lost, 200: Lost} {
+	fates := map[int]Fate{400: Temporary, 401: Temporary, 429: Temporary, 500: Lost, 504: Lost, 307: Lost, 200: Lost}
+	for status, fate := range fates {
 		var calls atomic.Int32
 		r := resumed(onHTTP(t, func(w http.ResponseWriter, request *http.Request, body string) bool {
 			if !strings.Contains(body, "tools/call") || calls.Add(1) > 1 {

@@ -7,8 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -19,10 +20,19 @@ import (
 
 // overStdio starts the server's program. The SDK's own way to do so takes ten
 // seconds over a server that will not stop, and leaves its children running.
-func (l *link) overStdio(b *Box, spec runs.Server, env map[string]string) error {
+func (l *link) overStdio(b *Box, spec runs.Server) error {
+	folder := spec.Cwd
+	if !filepath.IsAbs(folder) {
+		folder = filepath.Join(b.place.Workdir, folder)
+	}
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return fmt.Errorf("its cwd %s is not a folder", folder)
+	}
 	life, terminate := context.WithCancel(context.Background())
 	cmd := b.command(life, append([]string{spec.Command}, spec.Args...))
-	for name, value := range env {
+	cmd.Dir = folder
+	cmd.Env = append(cmd.Env, "PWD="+folder)
+	for name, value := range spec.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	printed, stdout := io.Pipe()
@@ -79,38 +89,56 @@ func (l *link) sift(printed io.Reader, messages *io.PipeWriter) {
 }
 
 // undelivered is the error of a request that certainly did nothing.
-type undelivered struct{ error }
+type undelivered struct {
+	error
+	// expired is true if the server no longer knows the session.
+	expired bool
+}
 
 type roundTrip func(*http.Request) (*http.Response, error)
 
 func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func (l *link) overHTTP(endpoint string, headers map[string]string) {
-	client := &http.Client{CheckRedirect: sameOrigin, Transport: roundTrip(func(r *http.Request) (*http.Response, error) {
+func (l *link) overHTTP(spec runs.Server) {
+	send := func(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
-		for name, value := range headers {
+		for name, value := range spec.Headers {
 			r.Header.Set(name, strings.TrimSpace(value))
 		}
 		if version, ok := l.version.Load().(string); ok {
 			r.Header.Set("Mcp-Protocol-Version", version)
 		}
-		response, err := http.DefaultTransport.RoundTrip(r)
-		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-			return nil, undelivered{err}
-		} else if err != nil {
-			return nil, err
-		}
-		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
-		if response.StatusCode/100 != 4 {
-			return response, nil
-		}
-		defer response.Body.Close()
-		body := newOutput(1000, l.secrets)
-		_, _ = io.Copy(body, response.Body) // the status is enough
-		return nil, undelivered{fmt.Errorf("HTTP %s %s", response.Status, body)}
-	})}
-	// A retry here takes up a cut stream of replies; it never sends the call again.
-	l.transport = &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: client, MaxRetries: 1, DisableStandaloneSSE: true, MaxEventSize: maxMessage}
+		return l.deliver(r)
+	}
+	l.transport = &mcp.StreamableClientTransport{
+		Endpoint:             spec.URL,
+		HTTPClient:           &http.Client{CheckRedirect: sameOrigin, Transport: roundTrip(send)},
+		MaxRetries:           1, // it takes up a cut stream of replies, and never sends the call again
+		DisableStandaloneSSE: true,
+		MaxEventSize:         maxMessage,
+	}
+}
+
+// deliver can call only a POST undelivered: any other request follows one that was accepted.
+func (l *link) deliver(r *http.Request) (*http.Response, error) {
+	carriesMessage := r.Method == http.MethodPost
+	response, connected, err := sendOnce(r)
+	if err != nil && !connected && carriesMessage {
+		return nil, undelivered{error: err}
+	} else if err != nil {
+		return nil, err
+	}
+	response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
+	if response.StatusCode/100 != 4 || !carriesMessage {
+		return response, nil
+	}
+	defer response.Body.Close()
+	body := newOutput(1000, l.secrets)
+	_, _ = io.Copy(body, response.Body) // the status is enough
+	return nil, undelivered{
+		error:   fmt.Errorf("HTTP %s %s", response.Status, body),
+		expired: response.StatusCode == http.StatusNotFound && r.Header.Get("Mcp-Session-Id") != "",
+	}
 }
 
 // sameOrigin keeps a server's headers from reaching another.

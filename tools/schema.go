@@ -103,5 +103,5 @@ func Validate(t *runs.Tool) error {
 	if err := checkTemplate(t.Preview, schema.properties); err != nil {
 		return &DefinitionError{"preview", err}
 	}
-	return nil
+	return checkHTTP(t.HTTP, schema.properties)
 }

@@ -1,0 +1,71 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"agent/runs"
+)
+
+// Preview makes one attempt at showing what a write would change. A tool with
+// no preview gives an empty outcome. The code Stale means that the write no
+// longer applies.
+func (b *Box) Preview(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
+	t := b.agent.Tool(c.Tool)
+	if own := b.ownPreview(t); own != nil {
+		return attempt(ctx, own, t, s, c)
+	}
+	if t.PreviewRead == "" {
+		return Outcome{}
+	}
+	read, c, err := b.previewRead(t, c)
+	if err != nil {
+		return invalid(err)
+	}
+	k := b.kindOf(read, true)
+	if err := k.prepare(ctx); err != nil {
+		return failure(Finished, "%v", err)
+	}
+	return attempt(ctx, k, read, s, c)
+}
+
+// checkPreview says why a write's arguments do not suit its preview.
+func (b *Box) checkPreview(t *runs.Tool, c *runs.Call) (err error) {
+	if own := b.ownPreview(t); own != nil {
+		_, err = own.check(c)
+	} else if t.PreviewRead != "" {
+		_, _, err = b.previewRead(t, c)
+	}
+	return err
+}
+
+// previewRead returns the read that t names as its preview, and a checked call
+// to it with those of the write's arguments that it declares.
+func (b *Box) previewRead(t *runs.Tool, write *runs.Call) (*runs.Tool, *runs.Call, error) {
+	read := b.agent.Tool(t.PreviewRead)
+	if read == nil || read.Effect != runs.Read || builtinOf(read).asks {
+		return nil, nil, fmt.Errorf("the preview %s is not a read of this agent", t.PreviewRead)
+	}
+	schema, err := b.schema(read)
+	if err != nil {
+		return nil, nil, err
+	}
+	var arguments map[string]json.RawMessage
+	if err := json.Unmarshal(write.Arguments, &arguments); err != nil {
+		return nil, nil, err
+	}
+	maps.DeleteFunc(arguments, func(name string, _ json.RawMessage) bool {
+		return !slices.Contains(schema.properties, name)
+	})
+	c := &runs.Call{ID: write.ID, Asked: runs.Asked{Tool: read.Name}, After: write.After, Excused: write.Excused}
+	if c.Arguments, err = runs.Marshal(arguments); err != nil {
+		return nil, nil, err
+	}
+	if _, err := b.checkArguments(read, c); err != nil {
+		return nil, nil, fmt.Errorf("the preview %s cannot take these arguments: %w", read.Name, err)
+	}
+	return read, c, nil
+}
