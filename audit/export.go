@@ -79,7 +79,7 @@ func (x Export) OTLP(s *runs.State) any {
 
 // spansOf returns the run's span, and then one for each request, finished call and decided pause.
 func spansOf(s *runs.State) []span {
-	stop := s.Standing()
+	stop := s.Where()
 	root := span{key: "run", name: "invoke_agent", kind: internalKind, start: s.Began, end: s.Updated, code: stop.Code, message: stop.Message}
 	root.attributes = modelAttributes(s, "invoke_agent", s.Settings.Model, s.Tokens)
 	maps.Copy(root.attributes, object{

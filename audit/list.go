@@ -65,7 +65,7 @@ func look(dir runs.Dir, id string, each func(*runs.State, *runs.Event)) (*runs.S
 		return nil, runs.Stop{}, err
 	}
 	s.ID = id // a renamed folder goes by its new name
-	stop := s.Standing()
+	stop := s.Where()
 	if held || stop.Status == runs.Stopped && dir.Held(id) {
 		stop = runs.Stop{Status: runs.Running}
 	}

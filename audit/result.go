@@ -4,28 +4,46 @@ package audit
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"agent/runs"
 )
 
+// maxResult is how much of a write's result is listed with it.
+const maxResult = 4 << 10
+
 // Result is the object that --json prints.
 type Result struct {
-	V           int             `json:"v"`
-	RunID       string          `json:"run_id,omitempty"`
-	Status      string          `json:"status"`
-	RequestedBy string          `json:"requested_by,omitempty"`
-	Answer      string          `json:"answer,omitempty"`
-	Output      json.RawMessage `json:"output,omitempty"`
-	// Turns and Tokens are nil when no run was read.
-	Turns          *int         `json:"turns,omitempty"`
-	Tokens         *runs.Tokens `json:"tokens,omitempty"`
-	Writes         []Call       `json:"writes,omitempty"`
-	Pending        []Pending    `json:"pending,omitempty"`
-	Digest         string       `json:"digest,omitempty"`
-	ExpiresAt      time.Time    `json:"expires_at,omitzero"`
-	AlreadyHandled *bool        `json:"already_handled,omitempty"`
-	Error          *Error       `json:"error,omitempty"`
+	V           int    `json:"v"`
+	RunID       string `json:"run_id,omitempty"`
+	Status      string `json:"status"`
+	RequestedBy string `json:"requested_by,omitempty"`
+	// Agent has the conversation, in a file with several.
+	Agent    string          `json:"agent,omitempty"`
+	Answer   string          `json:"answer,omitempty"`
+	Output   json.RawMessage `json:"output,omitempty"`
+	Question string          `json:"question,omitempty"`
+	// Turns and Tokens are nil when no run was read, and Cost when it is not known.
+	Turns  *int         `json:"turns,omitempty"`
+	Tokens *runs.Tokens `json:"tokens,omitempty"`
+	Cost   *float64     `json:"cost,omitempty"`
+	Writes []Call       `json:"writes,omitempty"`
+	// Queued counts the steps of a plan that the model has not finished.
+	Queued  int       `json:"queued,omitempty"`
+	Pending []Pending `json:"pending,omitempty"`
+	// Summary is what the model said with the pending calls. Problems are the calls
+	// of the same turn or plan that failed, were refused or were skipped.
+	Summary  string `json:"summary,omitempty"`
+	Problems []Call `json:"problems,omitempty"`
+	// ConfirmedBy and PolicyReason are for a pause that its policy keeps waiting.
+	ConfirmedBy    []string  `json:"confirmed_by,omitzero"`
+	PolicyReason   string    `json:"policy_reason,omitempty"`
+	Digest         string    `json:"digest,omitempty"`
+	ExpiresAt      time.Time `json:"expires_at,omitzero"`
+	AlreadyHandled *bool     `json:"already_handled,omitempty"`
+	Error          *Error    `json:"error,omitempty"`
 }
 
 // Call is a call that has a result.
@@ -35,6 +53,12 @@ type Call struct {
 	Arguments  json.RawMessage `json:"arguments"`
 	Status     string          `json:"status"`
 	ApprovedBy string          `json:"approved_by,omitempty"`
+	// Standing is true if the approval was made ahead of the pause.
+	Standing bool   `json:"standing,omitempty"`
+	EditedBy string `json:"edited_by,omitempty"`
+	Step     int    `json:"step,omitempty"`
+	// Result is the first 4 KiB of the output or the error. A trace has it for steps only.
+	Result *string `json:"result,omitempty"`
 }
 
 // Pending is a call that awaits a decision.
@@ -46,7 +70,17 @@ type Pending struct {
 	Risk      string          `json:"risk,omitempty"`
 	Preview   string          `json:"preview,omitempty"`
 	// Key is given for a lost write, to look it up by.
-	Key string `json:"idempotency_key,omitempty"`
+	Key      string `json:"idempotency_key,omitempty"`
+	Step     int    `json:"step,omitempty"`
+	EditedBy string `json:"edited_by,omitempty"`
+	// Method and URL are those of an HTTP tool, and File is the path that a file write changes.
+	Method string `json:"method,omitempty"`
+	URL    string `json:"url,omitempty"`
+	File   string `json:"file,omitempty"`
+	// Guarded is true if that is one of the agent's own files.
+	Guarded bool `json:"guarded,omitempty"`
+	// StartedElsewhere is true of a step that the original of this fork has started.
+	StartedElsewhere bool `json:"started_elsewhere,omitempty"`
 }
 
 // Error says why a run or a command stopped.
@@ -64,39 +98,127 @@ func Summarize(s *runs.State, stop runs.Stop) Result {
 	if s == nil || s.Lines == 0 {
 		return r
 	}
-	turns, tokens := len(s.Turns), s.Tokens
-	r.RunID, r.RequestedBy, r.Turns, r.Tokens = s.ID, s.RequestedBy, &turns, &tokens
-	for _, t := range s.Turns {
-		for _, c := range t.Calls {
-			if c.Write && c.Result != nil {
-				r.Writes = append(r.Writes, finished(c))
-			}
-		}
+	r.RunID = s.ID
+	r.RequestedBy = s.RequestedBy
+	r.Agent = s.Role
+	r.Turns = new(len(s.Turns))
+	r.Tokens = new(s.Tokens)
+	r.Cost = s.Cost()
+	r.Queued = len(s.Queue)
+	for _, c := range writes(s) {
+		r.Writes = append(r.Writes, withResult(c))
 	}
-	if stop.Status == runs.Done {
+	switch p := s.OpenPause(); {
+	case stop.Status == runs.Done:
 		r.Answer, _ = s.Answer()
 		if s.Agent.Schema != nil && json.Valid([]byte(r.Answer)) {
 			r.Output = json.RawMessage(r.Answer)
 		}
-	}
-	if p := s.OpenPause(); p != nil && p.Status == stop.Status {
-		r.Digest, r.ExpiresAt = p.Digest, p.Expires
-		for _, shown := range p.Calls {
-			c := s.Call(shown.ID)
-			pending := Pending{ID: c.ID, Tool: c.Tool, Arguments: c.Arguments, Command: shown.Command, Risk: s.Agent.Tool(c.Tool).Risk, Preview: shown.Preview}
-			if p.Status == runs.Unknown {
-				pending.Key, r.Error = s.Key(c), &Error{"write_lost", p.Reason}
-			}
-			r.Pending = append(r.Pending, pending)
-		}
+	case stop.Status == runs.Asking:
+		r.Question, _ = s.Question()
+	case p != nil && p.Status == stop.Status:
+		r.describe(s, p)
 	}
 	return r
 }
 
+// PolicyInput is what a policy reads: the result object, with the ballot's calls and names.
+func PolicyInput(s *runs.State, ballot runs.Ballot) []byte {
+	r := Summarize(s, runs.Stop{Status: runs.Running})
+	r.Status = runs.Waiting
+	r.describe(s, ballot.Pause)
+	r.Pending = slices.DeleteFunc(r.Pending, func(p Pending) bool { return !slices.Contains(ballot.Calls, p.ID) })
+	r.ConfirmedBy = ballot.Names()
+	text, _ := runs.Marshal(struct { // all of it was decoded from JSON
+		Result
+		KeepGoing bool `json:"keep_going,omitempty"`
+	}{r, ballot.KeepGoing})
+	return append(text, '\n')
+}
+
+func (r *Result) describe(s *runs.State, p *runs.Pause) {
+	r.Digest = p.Digest
+	r.ExpiresAt = p.Expires
+	for _, shown := range p.Calls {
+		if s.Call(shown.ID).Result == nil {
+			r.Pending = append(r.Pending, pending(s, shown))
+		}
+	}
+	if p.Status == runs.Unknown {
+		r.Error = &Error{"write_lost", p.Reason}
+		for i := range r.Pending {
+			r.Pending[i].Key = s.Key(s.Call(r.Pending[i].ID))
+		}
+		return
+	}
+	r.Summary = s.Last().Reply.Text
+	r.Problems = problems(s)
+	if s.Agent.Policy != nil {
+		r.ConfirmedBy = p.LatestBallot().Names()
+	}
+	if p.Ruling != nil {
+		r.PolicyReason = p.Ruling.Reason
+	}
+}
+
+func pending(s *runs.State, shown runs.Pending) Pending {
+	c := s.Call(shown.ID)
+	tool := s.Agent.Tool(c.Tool)
+	p := Pending{
+		ID: c.ID, Tool: c.Tool, Arguments: c.Arguments, Step: c.Step, EditedBy: c.EditedBy,
+		StartedElsewhere: c.StartedElsewhere, Risk: tool.Risk,
+		Command: shown.Command, Preview: shown.Preview, File: shown.File, Guarded: shown.Guarded,
+	}
+	if tool.Kind() == runs.HTTPTool && len(p.Command) == 2 {
+		p.Method, p.URL = p.Command[0], p.Command[1]
+		p.Command = nil
+	}
+	return p
+}
+
+// problems lists the bad results of the last turn, or of all the turns that made its plan.
+func problems(s *runs.State) (calls []Call) {
+	first := s.Last()
+	for _, m := range slices.Backward(s.Messages) {
+		if m.Role == runs.User || s.Last().Steps == nil {
+			break
+		}
+		first = m.Turn
+	}
+	for _, t := range s.Turns[first.N-1:] {
+		for _, c := range t.Work() {
+			if c.Failed() {
+				calls = append(calls, withResult(c))
+			}
+		}
+	}
+	return calls
+}
+
+// writes lists those that have a result, which a queued one has not.
+func writes(s *runs.State) (calls []*runs.Call) {
+	for _, t := range s.Turns {
+		for _, c := range t.Work() {
+			if c.Write && c.Result != nil && c.Result.Code != runs.Queued {
+				calls = append(calls, c)
+			}
+		}
+	}
+	return calls
+}
+
 func finished(c *runs.Call) Call {
-	call := Call{ID: c.ID, Tool: c.Tool, Arguments: c.Arguments, Status: c.Result.Status()}
+	call := Call{ID: c.ID, Tool: c.Tool, Arguments: c.Arguments, Status: c.Result.Status(), EditedBy: c.EditedBy}
+	call.Step = max(c.Step, c.Result.Step)
 	if c.Approval != nil {
 		call.ApprovedBy = c.Approval.By
+		call.Standing = c.Approval.Standing
 	}
+	return call
+}
+
+func withResult(c *runs.Call) Call {
+	call, text := finished(c), c.Result.Text
+	call.Result = new(strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxResult)], "")))
 	return call
 }

@@ -17,7 +17,10 @@ type traceLine struct {
 	ModelMS  int64       `json:"model_ms"`
 	Retries  int         `json:"retries"`
 	Tokens   traceTokens `json:"tokens"`
+	Cost     *float64    `json:"cost,omitempty"`
+	Agent    string      `json:"agent,omitempty"`
 	Calls    []traceCall `json:"calls"`
+	Steps    []traceCall `json:"steps,omitempty"`
 }
 
 type traceTokens struct {
@@ -35,9 +38,26 @@ type traceCall struct {
 func Cost(t *runs.Turn) (runs.Tokens, time.Duration) {
 	tokens, ms := t.Reply.Tokens, t.Reply.MS
 	for _, a := range t.Attempts {
-		tokens, ms = tokens.Plus(a.Tokens), ms+a.MS+a.WaitMS
+		tokens = tokens.Plus(a.Tokens)
+		ms += a.MS + a.WaitMS
 	}
 	return tokens, time.Duration(ms) * time.Millisecond
+}
+
+// price is the money that a turn's requests took, or nil if a part of it is not known.
+func price(t *runs.Turn) *float64 {
+	if t.Reply.Cost == nil {
+		return nil
+	}
+	sum := *t.Reply.Cost
+	for _, a := range t.Attempts {
+		if a.Cost != nil {
+			sum = runs.AddCost(sum, *a.Cost)
+		} else if a.Tokens.Total > 0 {
+			return nil
+		}
+	}
+	return &sum
 }
 
 // Trace returns one JSON line for each turn that has ended, after the first skip.
@@ -46,11 +66,15 @@ func Trace(s *runs.State, skip int) []byte {
 	for _, t := range s.Turns[skip:s.Ended] {
 		tokens, took := Cost(t)
 		line := traceLine{
-			V: 1, RunID: s.ID, Turn: t.N, Time: t.Time, Model: t.Reply.Model, Messages: t.Sent, Finish: t.Reply.Finish,
-			ModelMS: took.Milliseconds(), Retries: len(t.Attempts), Tokens: traceTokens{tokens, tokens.Estimated}, Calls: []traceCall{},
+			V: 1, RunID: s.ID, Turn: t.N, Time: t.Time, Model: t.Reply.Model, Messages: t.Sent,
+			Finish: t.Reply.Finish, ModelMS: took.Milliseconds(), Retries: len(t.Attempts),
+			Tokens: traceTokens{tokens, tokens.Estimated}, Cost: price(t), Agent: t.Role, Calls: []traceCall{},
 		}
 		for _, c := range t.Calls {
 			line.Calls = append(line.Calls, traceCall{finished(c), c.Result.MS, c.Result.Attempts})
+		}
+		for _, c := range t.Steps {
+			line.Steps = append(line.Steps, traceCall{withResult(c), c.Result.MS, c.Result.Attempts})
 		}
 		text, _ := runs.Marshal(line) // all of it was decoded from JSON
 		lines = append(append(lines, text...), '\n')

@@ -1,11 +1,6 @@
 package audit
 
-import (
-	"bytes"
-	"time"
-
-	"agent/runs"
-)
+import "agent/runs"
 
 // Said is one message of a conversation.
 type Said struct {
@@ -17,29 +12,22 @@ type Said struct {
 	Calls []Pending `json:"calls,omitempty"`
 }
 
-// Seen returns what the model was sent at turn n, as it was then shortened, and
-// what it replied.
-func Seen(journal []byte, n int) (sent []Said, reply Said, err error) {
+// Conversation returns what the model was sent at turn n, as it was then
+// shortened, and what it replied.
+func Conversation(journal []byte, n int) (sent []Said, reply Said, err error) {
 	s, err := runs.Fold(journal, func(s *runs.State, e *runs.Event) {
 		if e.Reply == nil || len(s.Turns) != n {
 			return
 		}
-		if s.Agent.Instructions != "" {
-			sent = append(sent, Said{Role: "system", Text: s.Agent.Instructions})
+		if instructions := s.Instructions(); instructions != "" {
+			sent = append(sent, Said{Role: "system", Text: instructions})
 		}
 		for _, m := range s.Messages {
-			said := Said{Role: m.Role, Text: m.Text}
-			if m.Call != nil {
-				said.ID, said.Tool = m.Call.ID, m.Call.Tool
-			} else if m.Turn != nil {
-				for _, c := range m.Turn.Calls {
-					said.Calls = append(said.Calls, Pending{ID: c.ID, Tool: c.Tool, Arguments: c.Arguments})
-				}
-			}
-			if sent = append(sent, said); m.Turn == s.Last() {
-				sent, reply = sent[:len(sent)-1], said
+			if m.Turn == s.Last() {
+				reply = said(m)
 				return
 			}
+			sent = append(sent, said(m))
 		}
 	})
 	if err == nil && sent == nil {
@@ -48,37 +36,28 @@ func Seen(journal []byte, n int) (sent []Said, reply Said, err error) {
 	return sent, reply, err
 }
 
+// Seen returns what the model was sent at turn n, and what it replied.
+//
+// Deprecated: use [Conversation]. Elsewhere the word is for a tool's seen rules.
+func Seen(journal []byte, n int) (sent []Said, reply Said, err error) {
+	return Conversation(journal, n)
+}
+
+func said(m runs.Message) Said {
+	message := Said{Role: m.Role, Text: m.Text}
+	switch m.Role {
+	case runs.ToolRole:
+		message.ID = m.Call.ID
+		message.Tool = m.Call.Tool
+	case runs.Assistant:
+		for _, c := range m.Turn.Calls {
+			message.Calls = append(message.Calls, Pending{ID: c.ID, Tool: c.Tool, Arguments: c.Echo})
+		}
+	}
+	return message
+}
+
 func noTurn(s *runs.State, n int) error {
 	return runs.Stopf(runs.Invalid, "no_such_turn", "there is no turn %d: the run has %d", n, len(s.Turns)).
 		Hintf("see its turns with: agent show %s", s.ID)
-}
-
-// Fork returns the journal of a new run: the lines of run from up to the end of
-// turn n, byte for byte, and one event that gives them a new identity.
-func Fork(journal []byte, from string, n int, id runs.Identity, now time.Time) ([]byte, error) {
-	lines, turns, ended := 0, 0, false
-	if _, err := runs.Fold(journal, func(s *runs.State, e *runs.Event) {
-		nextTurn := e.FollowUp != nil || e.Attempt != nil || e.Cut != nil || e.Reply != nil
-		if ended = ended || turns == n && nextTurn || s.Cancelled != nil; !ended {
-			lines, turns = s.Lines, len(s.Turns)
-		}
-	}); err != nil {
-		return nil, err
-	}
-	kept := bytes.Join(bytes.SplitAfter(journal, []byte("\n"))[:lines], nil)
-	s, err := runs.Fold(kept, nil)
-	if err != nil {
-		return nil, err
-	}
-	if s.ID = from; len(s.Turns) != n {
-		return nil, noTurn(s, n)
-	}
-	for _, c := range s.Unfinished() {
-		if c.Begins > 0 {
-			return nil, runs.Stopf(runs.Invalid, "unknown_write", "call %s to %s started and has no result, so a fork could make the write twice", c.ID, c.Tool).
-				Hintf("fork an earlier turn, or settle the write first: agent resume %s", from)
-		}
-	}
-	line, err := s.Line(runs.Event{Time: now.UTC().Truncate(time.Millisecond), Fork: &runs.Fork{Identity: id, From: from}})
-	return append(kept, line...), err
 }

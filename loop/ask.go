@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 
 	"agent/runs"
@@ -11,62 +12,100 @@ import (
 // maxCorrections is how often an answer that fails the schema is sent back.
 const maxCorrections = 2
 
-// ask gets the next reply, and shortens old results when there is no room.
-//
-// A cut aims at half the room. Between two cuts each request then begins with
-// the bytes of the one before, which is what a provider's prompt cache needs.
+// ask gets the next reply, and shortens the conversation when there is no room.
 func (r *Runner) ask(ctx context.Context) (*runs.Reply, error) {
 	s := r.State
-	var cut *runs.Cut
-	if budget := s.Settings.ContextBudget; budget > 0 && s.Context() > budget {
-		cut = s.CutTo(budget / 2)
+	if err := r.connect(); err != nil {
+		return nil, err
+	}
+	for cut := s.CutToBudget(); cut != nil; cut = s.CutToBudget() {
+		if err := r.record(runs.Event{Cut: cut}); err != nil {
+			return nil, err
+		}
 	}
 	for {
-		if cut != nil {
-			if err := r.record(runs.Event{Cut: cut}); err != nil {
-				return nil, err
-			}
-			if err := r.limit(ctx); err != nil {
-				return nil, err
-			}
-		}
-		reply, err := r.model.Reply(ctx, s, func(a runs.Attempt) error {
-			if err := r.record(runs.Event{Attempt: &a}); err != nil || a.WaitMS == 0 {
-				return err
-			}
-			return r.limit(ctx) // a failed attempt can spend tokens too
-		})
+		reply, err := r.model.Reply(ctx, s, func(a runs.Attempt) error { return r.failed(ctx, a) })
 		if err == nil {
 			return reply, r.complete(reply)
 		}
 		if runs.AsStop(err).Code != runs.ContextOverflow {
 			return nil, err
 		}
-		if cut = s.CutTo(s.Context() / 2); cut == nil {
+		cut := s.CutTo(s.Context() / 2)
+		if cut == nil {
+			return nil, err
+		}
+		if err := r.record(runs.Event{Cut: cut}); err != nil {
+			return nil, err
+		}
+		if err := r.limit(ctx); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// complete adds what is not the model's to say: missing usage, and whether an
-// answer satisfies the schema.
-func (r *Runner) complete(reply *runs.Reply) (err error) {
-	if reply.Tokens.Total == 0 {
-		reply.Tokens = r.State.Estimate(reply)
+// failed records an attempt, which may have spent what another would need.
+func (r *Runner) failed(ctx context.Context, a runs.Attempt) error {
+	if a.Cost == nil {
+		a.Cost = r.State.Agent.Price.Of(a.Tokens)
 	}
-	schema := r.State.Agent.Schema
-	if schema == nil || len(reply.Calls) > 0 {
+	if err := r.record(runs.Event{Attempt: &a}); err != nil || a.WaitMS == 0 {
+		return err
+	}
+	return r.limit(ctx)
+}
+
+// complete adds what is not the model's to say: missing usage and cost, plain
+// arguments, and whether an answer satisfies the schema.
+func (r *Runner) complete(reply *runs.Reply) error {
+	s := r.State
+	if reply.Tokens.Total == 0 {
+		reply.Tokens = s.Estimate(reply)
+	}
+	if reply.Cost == nil {
+		reply.Cost = s.Agent.Price.Of(reply.Tokens)
+	}
+	var calls []runs.Asked // a replay's own are the recording's
+	for _, asked := range reply.Calls {
+		if !reply.Format1 {
+			asked.Arguments = r.plain(asked.Tool, asked.Arguments)
+		}
+		calls = append(calls, asked)
+	}
+	reply.Calls = calls
+	if s.Agent.Schema == nil || len(calls) > 0 || len(s.Queue) > 0 {
 		return nil
 	}
-	if r.schema == nil {
-		if r.schema, err = tools.CompileSchema(schema); err != nil {
-			return err
-		}
+	schema, err := r.compile(s.Agent.Schema)
+	if err != nil {
+		return err
 	}
-	if err := r.schema.Check([]byte(reply.Text)); err != nil {
-		// The schema is spelled out for servers that ignore it in the request.
-		reply.Miss = "Your answer does not fit the schema: " + strings.TrimSpace(err.Error()) +
-			"\nAnswer again with JSON alone, with no code fence, that satisfies: " + string(schema)
+	if err := schema.Check([]byte(reply.Text)); err != nil {
+		reply.Miss = correction(strings.TrimSpace(err.Error()), s.Agent.Schema)
 	}
 	return nil
+}
+
+// plain mends the spelling of arguments where the tool's schema leaves one reading.
+func (r *Runner) plain(name string, arguments json.RawMessage) json.RawMessage {
+	tool := r.State.Agent.Tool(name)
+	if tool == nil {
+		return arguments
+	}
+	schema, err := r.compile(tool.Offer().Parameters)
+	if err != nil {
+		return arguments // the call's check says what is wrong
+	}
+	return schema.Plain(arguments)
+}
+
+func (r *Runner) compile(raw json.RawMessage) (*tools.Schema, error) {
+	if known := r.schemas[string(raw)]; known != nil {
+		return known, nil
+	}
+	schema, err := tools.CompileSchema(raw)
+	if err == nil {
+		r.schemas[string(raw)] = schema
+	}
+	return schema, err
 }

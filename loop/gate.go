@@ -1,7 +1,7 @@
 package loop
 
 import (
-	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -9,176 +9,225 @@ import (
 	"agent/runs"
 )
 
-const nothingPending = "nothing_pending"
+// This file is the gate's rules. They read a state, an intent and a time, and
+// change nothing. decide.go does what they allow.
 
-// Decision is what someone asks for. The gate turns it into a [runs.Decision].
-type Decision struct {
-	// Verb is one of the verbs in package runs.
-	Verb   string
-	By     string
-	Reason string
-	// Expect, if set, is the digest of the pause that the person saw.
-	Expect string
-	// Only, if set, lists the calls that a confirm approves. It rejects the rest.
-	Only []string
-}
+// verdict is what the gate makes of an intent.
+type verdict int
 
-// Standing makes decisions ahead of the pauses that they are for.
-type Standing func(*runs.State, *runs.Pause) *Decision
+const (
+	refused  verdict = iota // it is turned down, and the error says why
+	decided                 // it is to be recorded
+	held                    // it is a confirm that is to be recorded for the policy to rule on
+	repeated                // the pause has it already
+	unmoved                 // the pause waits for another kind of decision
+)
 
-// AutoConfirm confirms each pause that holds none but the named tools.
-func AutoConfirm(by string, names []string) Standing {
-	return func(s *runs.State, p *runs.Pause) *Decision {
-		for _, pending := range p.Calls {
-			if !slices.Contains(names, s.Call(pending.ID).Tool) {
-				return nil
-			}
-		}
-		return &Decision{Verb: runs.Confirm, By: by}
-	}
-}
-
-// AsRecorded decides each pause as the same turn's was decided in an earlier
-// run. It is for use with [tools.Recorded] only.
-func AsRecorded(recording *runs.State) Standing {
-	return func(_ *runs.State, p *runs.Pause) *Decision {
-		for _, was := range slices.Backward(recording.Pauses) { // a fork pauses a turn anew
-			if d := was.Decision; was.Turn == p.Turn && was.Status == runs.Waiting && d != nil {
-				return &Decision{Verb: d.Verb, By: d.By, Reason: d.Reason, Only: d.Approved}
-			}
-		}
-		return nil
-	}
-}
+const (
+	nothingPending = "nothing_pending"
+	notApprover    = "not_approver"
+	policyRejected = "policy_rejected"
+)
 
 func refuse(code, format string, args ...any) error {
 	return runs.Stopf(runs.Refused, code, format, args...)
 }
 
-// judge is the gate: every decision, whoever makes it, passes here. It returns
-// what to record, which is nil if there is nothing new. With no decision, or a
-// repeated one, the open pause may still expire or meet a standing decision.
-func (r *Runner) judge(ctx context.Context, d *Decision) (verdict *runs.Decision, repeated bool, err error) {
-	if d != nil {
-		if verdict, repeated, err = r.weigh(ctx, d); verdict != nil || err != nil {
-			return verdict, false, err
+// judge is the gate: every decision, whoever makes it, passes here.
+func judge(s *runs.State, in *Intent, now time.Time) (verdict, error) {
+	if in.Verb == runs.Redirect && needsSettling(s.OpenPause()) {
+		return unmoved, nil
+	}
+	if err := mayDecide(s, in); err != nil {
+		return refused, err
+	}
+	p := s.Pause(in.Expect)
+	named := in.Expect != ""
+	_, answered := s.Answer()
+	_, asking := s.Question()
+	switch {
+	case named && p == nil:
+		return refused, refuse("digest_mismatch", "run %s has no pause with the digest %s", s.ID, in.Expect)
+	case !named && s.Cancelled != nil:
+		return repeated, nil
+	case !named && in.endsTurn() && !answered:
+		return decided, nil
+	case p == nil || !named && asking:
+		return refused, refuse(nothingPending, "run %s has nothing to decide: its status is %s", s.ID, s.Where().Status)
+	case needsSettling(p) && !in.settles() && !in.endsTurn():
+		return unmoved, nil
+	}
+	if err := allPending(s, p, in); err != nil {
+		return refused, err
+	}
+	if p != s.OpenPause() {
+		return judgeClosed(p, in)
+	}
+	return judgeOpen(s, p, in, now)
+}
+
+func needsSettling(p *runs.Pause) bool {
+	return p != nil && p.Status == runs.Unknown && p.Decision == nil
+}
+
+// mayDecide says who may. Approvers limit people, and not the policy.
+func mayDecide(s *runs.State, in *Intent) error {
+	approvers := s.Agent.Approvers
+	withdraws := in.endsTurn() && (in.By == s.RequestedBy || in.recorded) && !needsSettling(s.OpenPause())
+	needsKey := s.Agent.Keys != nil && !s.Settings.RecordedTools
+	switch {
+	case in.ruled || in.recorded && voids(in.Verb) || withdraws:
+		return nil
+	case needsKey && in.Key == "":
+		return refuse(notApprover, "a decision on run %s must be signed with the key of %s",
+			s.ID, strings.Join(approvers, " or "))
+	case needsKey && !signs(s, in):
+		return refuse(notApprover, "the key is not one that run %s lists for %s; the approvers are %s",
+			s.ID, in.By, strings.Join(approvers, ", "))
+	case len(approvers) > 0 && !slices.Contains(approvers, in.By):
+		return refuse(notApprover, "%s is not an approver of run %s; the approvers are %s",
+			in.By, s.ID, strings.Join(approvers, ", "))
+	}
+	return nil
+}
+
+func signs(s *runs.State, in *Intent) bool { return in.Key != "" && in.Key == s.Agent.Keys[in.By] }
+
+func voids(verb string) bool { return verb == runs.Expired || verb == runs.Stale }
+
+func allPending(s *runs.State, p *runs.Pause, in *Intent) error {
+	named, pending := in.Only, p.IDs()
+	if in.Edit != nil {
+		named = []string{in.Edit.ID}
+	}
+	for _, id := range named {
+		if !slices.Contains(pending, id) {
+			return runs.Stopf(runs.Invalid, "not_pending", "call %q is not pending in run %s", id, s.ID)
 		}
 	}
-	p := r.State.OpenPause()
+	return nil
+}
+
+// judgeClosed is for a pause that has its decision.
+func judgeClosed(p *runs.Pause, in *Intent) (verdict, error) {
+	was := p.Decision
 	switch {
-	case p == nil || p.Status != runs.Waiting:
-	case r.now().After(p.Expires):
-		verdict = r.verdict(p, &Decision{Verb: runs.Expired, Reason: "nobody approved the call in time"})
-	case r.Standing != nil:
-		if d = r.Standing(r.State, p); d != nil {
-			if verdict, _, err = r.weigh(ctx, d); verdict != nil {
-				verdict.Standing = true
+	case was == nil:
+		return refused, refuse(nothingPending, "the pause of turn %d is over", p.Turn)
+	case repeats(p, in):
+		return repeated, nil
+	case in.Verb == runs.Confirm && voids(was.Verb):
+		return refused, voidPause(was)
+	case in.Verb == runs.Confirm && was.Verb == runs.Reject && was.Ruled:
+		return refused, rejectedByPolicy(was.Reason)
+	}
+	what := was.Verb
+	if was.By != "" {
+		what += " by " + was.By
+	}
+	return refused, refuse(nothingPending, "the pause of turn %d was decided otherwise: %s", p.Turn, what)
+}
+
+func repeats(p *runs.Pause, in *Intent) bool {
+	was := p.Decision
+	switch {
+	case was.Verb != in.Verb:
+		return false
+	case in.Verb == runs.Amend:
+		return was.Edit.ID == in.Edit.ID && runs.SameJSON(was.Edit.Arguments, in.Edit.Arguments)
+	case in.Verb == runs.Confirm:
+		// Format 1 had no way to say either.
+		agree := was.KeepGoing == in.KeepGoing || p.Format == 1
+		return agree && slices.Equal(was.Approved, in.chosen(p))
+	}
+	return true
+}
+
+func voidPause(d *runs.Decision) error { return refuse(d.Verb, "the pause is void: %s", d.Reason) }
+
+func rejectedByPolicy(reason string) error {
+	return refuse(policyRejected, "%s", withReason("the policy rejected the calls", reason))
+}
+
+// judgeOpen is for the pause that awaits a decision.
+func judgeOpen(s *runs.State, p *runs.Pause, in *Intent, now time.Time) (verdict, error) {
+	switch {
+	case p.Status == runs.Waiting && in.settles():
+		return refused, refuse(nothingPending, "run %s has no lost write to settle; it is waiting for approval", s.ID)
+	case in.Verb != runs.Confirm && in.Verb != runs.Amend:
+		return decided, nil
+	case now.After(p.Expires):
+		return refused, refuse(runs.Expired, "the time to approve ended at %s", p.Expires.Format(time.RFC3339))
+	case in.Verb == runs.Amend:
+		return decided, nil
+	case needsPerson(s, in, p.Calls) != "":
+		return unmoved, nil
+	}
+	chosen := in.chosen(p)
+	if err := standsAlone(s, p, chosen); err != nil {
+		return refused, err
+	}
+	switch {
+	case s.Agent.Policy == nil || s.Settings.RecordedTools || in.ruled:
+		return decided, nil
+	case slices.Contains(p.Ballot(chosen, in.KeepGoing).Names(), in.By):
+		return repeated, nil
+	}
+	return held, nil
+}
+
+// needsPerson says why a confirm that nobody has looked at cannot cover these calls, or returns "".
+func needsPerson(s *runs.State, in *Intent, calls []runs.Pending) string {
+	policyAlone := in.ruled && in.By == runs.ByPolicy
+	if in.recorded || !policyAlone && (in.ruled || !in.standing) {
+		return ""
+	}
+	for _, shown := range calls {
+		switch c := s.Call(shown.ID); {
+		case shown.Guarded:
+			return fmt.Sprintf("call %s changes one of the agent's own files", c.ID)
+		case c.EditedBy != "":
+			return fmt.Sprintf("call %s was edited", c.ID)
+		case c.StartedElsewhere:
+			return fmt.Sprintf("run %s has already started call %s", s.ForkOf, c.ID)
+		case policyAlone && len(c.References) > 0:
+			return fmt.Sprintf("call %s uses a value that is not known yet", c.ID)
+		}
+	}
+	return ""
+}
+
+// standsAlone refuses a choice of steps that leaves out what one of them needs.
+func standsAlone(s *runs.State, p *runs.Pause, chosen []string) error {
+	if len(chosen) == len(p.Calls) {
+		return nil
+	}
+	for _, id := range chosen {
+		for _, reference := range s.Call(id).References {
+			at := slices.IndexFunc(s.Steps, func(step *runs.Call) bool { return step.Step == reference.Step })
+			if at >= 0 && s.Steps[at].Result == nil && !slices.Contains(chosen, s.Steps[at].ID) {
+				return needsDropped("call %s uses %s, and call %s is left out", id, reference, s.Steps[at].ID)
 			}
 		}
 	}
-	return verdict, repeated, err
+	for _, change := range s.Changes(p.Calls) {
+		for _, other := range change[1:] {
+			if first := change[0]; slices.Contains(chosen, first.ID) != slices.Contains(chosen, other.ID) {
+				return needsDropped("calls %s and %s were shown as one diff of %s, so keep both or neither",
+					first.ID, other.ID, first.File)
+			}
+		}
+	}
+	return nil
 }
 
-func (r *Runner) weigh(ctx context.Context, d *Decision) (verdict *runs.Decision, repeated bool, err error) {
-	s := r.State
-	if approvers := s.Agent.Approvers; len(approvers) > 0 && !void(d.Verb) && !slices.Contains(approvers, d.By) {
-		return nil, false, refuse("not_approver", "%s is not an approver of run %s; the approvers are %s", d.By, s.ID, strings.Join(approvers, ", "))
-	}
-	p := s.Pause(d.Expect)
-	_, answered := s.Answer()
-	switch {
-	case p == nil && d.Expect != "":
-		return nil, false, refuse("digest_mismatch", "run %s has no pause with the digest %s", s.ID, d.Expect)
-	case s.Cancelled != nil && d.Expect == "":
-		return nil, true, nil
-	case d.Verb == runs.Cancel && d.Expect == "" && !answered:
-		return r.verdict(s.OpenPause(), d), false, nil
-	case p == nil:
-		return nil, false, refuse(nothingPending, "run %s is %s, with nothing to decide", s.ID, s.Standing().Status)
-	case p.Status == runs.Unknown && p.Decision == nil && (d.Verb == runs.Confirm || d.Verb == runs.Reject):
-		return nil, false, nil // the run stays unknown, and says so
-	}
-	for _, id := range d.Only {
-		if !slices.ContainsFunc(p.Calls, func(c runs.Pending) bool { return c.ID == id }) {
-			return nil, false, runs.Stopf(runs.Invalid, "not_pending", "call %q is not pending in run %s", id, s.ID)
-		}
-	}
-	verdict = r.verdict(p, d)
-	was := p.Decision
-	switch {
-	case was != nil && was.Verb == d.Verb && slices.Equal(was.Approved, verdict.Approved):
-		return nil, true, nil
-	case was != nil && void(was.Verb) && d.Verb == runs.Confirm:
-		return nil, false, refuse(was.Verb, "the pause is void: %s", was.Reason)
-	case was != nil:
-		return nil, false, refuse(nothingPending, "the pause of turn %d was decided otherwise: %s", p.Turn, strings.TrimSuffix(was.Verb+" by "+was.By, " by "))
-	case d.Verb == runs.Cancel:
-	case p.Status == runs.Waiting && strings.HasPrefix(d.Verb, "settle"):
-		return nil, false, refuse(nothingPending, "run %s has no lost write to settle; it is waiting for approval", s.ID)
-	case d.Verb == runs.Confirm && r.now().After(p.Expires):
-		return nil, false, refuse(runs.Expired, "the time to approve ended at %s", p.Expires.Format(time.RFC3339))
-	case d.Verb == runs.Confirm:
-		if err := r.connect(); err != nil { // before even a preview runs
-			return nil, false, err
-		}
-		if err := r.fresh(ctx, p, verdict.Approved); err != nil {
-			return nil, false, err
-		}
-	}
-	return verdict, false, nil
+func needsDropped(format string, args ...any) error {
+	return runs.Stopf(runs.Invalid, "needs_dropped", format, args...)
 }
 
-func void(verb string) bool { return verb == runs.Expired || verb == runs.Stale }
-
-// effects says what each verb tells the model of a call that it does not approve.
-var effects = map[string]struct{ code, text string }{
-	runs.Confirm:      {runs.Rejected, "the approver left this call out, so it did not run"},
-	runs.Reject:       {runs.Rejected, "the approver rejected this call, so it did not run"},
-	runs.Cancel:       {runs.Rejected, "the run was cancelled, so this call did not run"},
-	runs.Expired:      {runs.Expired, "this call did not run"},
-	runs.Stale:        {runs.Stale, "this call did not run"},
-	runs.SettleDone:   {"", "This call succeeded. Its output was lost, and a person checked"},
-	runs.SettleFailed: {runs.ToolFailed, "this call was cut short, and a person found that it did not take effect"},
-}
-
-// verdict spells out what d does to each call of p, which only a cancel can do without.
-func (r *Runner) verdict(p *runs.Pause, d *Decision) *runs.Decision {
-	s := r.State
-	v := &runs.Decision{Verb: d.Verb, By: d.By, Reason: d.Reason, Digest: s.Hash}
-	var calls []*runs.Call
-	if p != nil {
-		v.Digest = p.Digest
-		for _, pending := range p.Calls {
-			calls = append(calls, s.Call(pending.ID))
-		}
+func withReason(text, reason string) string {
+	if reason == "" {
+		return text
 	}
-	if d.Verb == runs.Cancel {
-		calls = s.Unfinished()
-	}
-	effect := effects[d.Verb]
-	if d.Reason != "" {
-		effect.text += ": " + d.Reason
-	}
-	for _, c := range calls {
-		switch {
-		case d.Verb == runs.Confirm && (d.Only == nil || slices.Contains(d.Only, c.ID)):
-			v.Approved, v.Until = append(v.Approved, c.ID), p.Expires
-		case d.Verb == runs.SettleRetry:
-			v.Approved, v.Until = append(v.Approved, c.ID), r.now().Add(time.Duration(s.Agent.ApprovalTTL))
-		case d.Verb == runs.Cancel && c.InFlight:
-			v.Results = append(v.Results, runs.Result{ID: c.ID, Code: runs.Unknown, Text: "the run was cancelled after this call started", Attempts: c.Begins})
-		case c.Result == nil:
-			v.Results = append(v.Results, runs.Result{ID: c.ID, Code: effect.code, Text: effect.text, Attempts: c.Begins})
-		}
-	}
-	return v
-}
-
-// decide records a verdict. A person's is on disk at once; a standing one can
-// be made again, and is synced with its first write.
-func (r *Runner) decide(v *runs.Decision) error {
-	if v.Standing {
-		return r.record(runs.Event{Decision: v})
-	}
-	return r.commit(runs.Event{Decision: v})
+	return text + ": " + reason
 }

@@ -34,7 +34,7 @@ func (r *Runner) turns(ctx context.Context) error {
 }
 
 // calls gives each call of the last turn its result, in the order asked, or
-// stops at a pause.
+// stops at a pause. The calls of a turn that ends a plan are the plan's steps.
 func (r *Runner) calls(ctx context.Context) error {
 	for todo := r.State.Unfinished(); len(todo) > 0; todo = r.State.Unfinished() {
 		var err error
@@ -45,6 +45,8 @@ func (r *Runner) calls(ctx context.Context) error {
 			err = r.record(runs.Event{Result: refusal})
 		} else if !next.Write {
 			err = r.reads(ctx, todo)
+		} else if r.State.Agent.Plan && next.Step == 0 {
+			err = r.queue(ctx, next)
 		} else if next.Approval == nil {
 			err = r.pause(ctx, todo)
 		} else {
@@ -72,6 +74,10 @@ func (r *Runner) limit(ctx context.Context) error {
 	case most.MaxRepeats > 0 && spent.Repeats >= most.MaxRepeats:
 		return runs.Stopf(runs.Limit, "max_repeats", "the same call to %s had the same result %d times",
 			spent.Repeated.Tool, spent.Repeats)
+	case most.MaxCost > 0 && spent.Unpriced:
+		return runs.Stopf(runs.Failed, "no_price", "the cost of a reply is not known, so max_cost cannot be kept")
+	case most.MaxCost > 0 && spent.Cost >= most.MaxCost:
+		return runs.Stopf(runs.Limit, "max_cost", "%v is spent, and the limit is %v", spent.Cost, most.MaxCost)
 	}
 	return context.Cause(ctx)
 }

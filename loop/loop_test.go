@@ -85,7 +85,7 @@ func ask(change func(*runs.Start)) Request {
 }
 
 func decision(verb string, only ...string) Request {
-	return Request{Decision: &Decision{Verb: verb, By: approver, Only: only}}
+	return Request{Decision: &Intent{Verb: verb, By: approver, Only: only}}
 }
 
 func TestReadsRunEightAtATimeAndAnswerInOrder(t *testing.T) {
@@ -197,7 +197,7 @@ func TestAFullContextIsCutUntilNothingIsLeft(t *testing.T) {
 		return runs.Stopf(runs.Failed, runs.ContextOverflow, "too long")
 	}
 	st.want("failed context_overflow", ask(nil))
-	if len(cuts) != 3 || cuts[0] != 0 || cuts[2] != 7 {
+	if len(cuts) != 4 || cuts[0] != 0 || cuts[2] != 7 || len(st.state.Messages[16].Text) > 500 {
 		t.Errorf("the requests were cut through turns %v", cuts)
 	}
 }
@@ -231,15 +231,13 @@ func TestCorrectionsCountAcrossAnotherFailure(t *testing.T) {
 	}
 }
 
-func TestAPauseMayExpireAtAnyMomentOfAResume(t *testing.T) {
+func TestAPlainResumeTellsTheModelOfAnExpiredPause(t *testing.T) {
 	st := newStage(t, "pay")
 	st.now = func() time.Time { return epoch }
 	st.want("waiting", ask(nil))
-	clock := epoch.Add(ttl - time.Second)
-	st.now = func() time.Time {
-		clock = clock.Add(time.Second)
-		return clock
-	}
+	st.now = func() time.Time { return epoch.Add(ttl) }
+	st.want("waiting", Request{})
+	st.now = func() time.Time { return epoch.Add(ttl + time.Millisecond) }
 	if st.want("done", Request{}); st.state.Call("1.1").Result.Code != runs.Expired {
 		t.Errorf("%s", st.lines)
 	}

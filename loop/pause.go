@@ -1,108 +1,145 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"agent/runs"
-	"agent/tools"
 )
 
-// pause puts all of the turn's valid writes up for approval. The invalid ones
+// maxSteps is how many a plan can hold.
+const maxSteps = 1000
+
+// queue makes a valid write a step of the plan.
+func (r *Runner) queue(ctx context.Context, c *runs.Call) error {
+	s := r.State
+	_, refusal, err := r.vet(ctx, c, slices.Concat(s.Queue, skipped(s)))
+	if err != nil {
+		return err
+	}
+	tool, step := s.Agent.Tool(c.Tool), len(s.Steps)+1
+	if n := len(s.Queue); n > 0 && tool.Kind() != runs.BuiltinTool && sameCall(s.Queue[n-1], c) {
+		step--
+	} else if n == maxSteps && refusal == nil {
+		refusal = invalid(c, "a plan holds %d steps at most; end your turn with an answer, so that they can run", n)
+	}
+	queued := &runs.Result{ID: c.ID, Code: runs.Queued, Step: step, Text: queuedResult(step, tool)}
+	return r.record(runs.Event{Result: cmp.Or(refusal, outOfOrder(s, c), queued)})
+}
+
+func sameCall(a, b *runs.Call) bool {
+	return a.Tool == b.Tool && runs.SameJSON(a.Arguments, b.Arguments)
+}
+
+// skipped lists the turn's skipped writes, on which a later one may rightly count.
+func skipped(s *runs.State) (calls []*runs.Call) {
+	for _, c := range s.Last().Work() {
+		if c.Result != nil && c.Result.Code == runs.Skipped {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+// pause puts the valid writes of a turn or a plan up for approval. The others
 // get their results now, so that nobody is asked about them.
 func (r *Runner) pause(ctx context.Context, todo []*runs.Call) error {
 	var pending []runs.Pending
+	ahead := skipped(r.State)
 	for _, c := range todo {
 		if !c.Write {
 			continue
 		}
-		command, refusal := r.check(c)
+		shown, refusal, err := r.vet(ctx, c, ahead)
+		switch {
+		case err != nil:
+			return err
+		case refusal != nil && c.Step > 0:
+			return r.spoil(todo, fmt.Sprintf("step %d no longer applies: %s", c.Step, refusal.Text))
+		case refusal == nil:
+			ahead = append(ahead, c)
+			refusal = outOfOrder(r.State, c)
+		}
 		if refusal == nil {
-			out, err := r.preview(ctx, c)
-			if err != nil {
-				return err
-			}
-			if out.Code == "" {
-				pending = append(pending, runs.Pending{ID: c.ID, Command: command, Preview: out.Text})
-				continue
-			}
-			refusal = &runs.Result{ID: c.ID, Code: runs.InvalidArguments, Text: out.Text}
+			pending = append(pending, shown)
+			continue
 		}
 		// With nothing pending yet, the reads that follow come before the next write.
 		if err := r.record(runs.Event{Result: refusal}); err != nil || len(pending) == 0 {
 			return err
 		}
 	}
-	now := r.now()
-	expires := now.Add(time.Duration(r.State.Agent.ApprovalTTL))
-	err := r.record(runs.Event{Time: now, Pause: &runs.Pause{Status: runs.Waiting, Calls: pending, Expires: expires}})
-	r.previewed = r.State.OpenPause()
-	return err
+	return r.open(pending)
 }
 
-// wait goes on if the pause needs no person, and otherwise saves the run and stops it.
-func (r *Runner) wait(ctx context.Context, p *runs.Pause) error {
-	verdict, _, err := r.judge(ctx, nil)
-	if verdict != nil {
-		// The pause may have expired since the request was admitted with no model.
-		if err := r.connect(); err != nil {
+// spoil ends the steps of a plan that cannot be shown whole.
+func (r *Runner) spoil(steps []*runs.Call, why string) error {
+	for _, step := range steps {
+		result := &runs.Result{ID: step.ID, Code: runs.Stale, Text: "no step of the plan has run, since " + why}
+		if err := r.record(runs.Event{Result: result}); err != nil {
 			return err
 		}
-		if err := r.decide(verdict); err != nil || r.State.Cancelled == nil {
-			return err
-		}
-		return &runs.Stop{Status: runs.Cancelled}
 	}
-	if err := r.flush(true); err != nil {
-		return err
-	}
-	if err != nil {
-		return err
-	}
-	return &runs.Stop{Status: p.Status}
-}
-
-func (r *Runner) preview(ctx context.Context, c *runs.Call) (tools.Outcome, error) {
-	out := r.Tools.Preview(ctx, r.State, c)
-	if again(out) && ctx.Err() == nil {
-		out = r.Tools.Preview(ctx, r.State, c)
-	}
-	return out, context.Cause(ctx)
-}
-
-// fresh runs the previews of the approved calls again, and voids the pause if
-// one now shows something else.
-func (r *Runner) fresh(ctx context.Context, p *runs.Pause, approved []string) error {
-	for _, shown := range p.Calls {
-		c := r.State.Call(shown.ID)
-		if r.previewed == p || !slices.Contains(approved, c.ID) {
-			continue
-		}
-		out, err := r.preview(ctx, c)
-		switch {
-		case err != nil:
-			return err
-		case out.Code != "" && out.Code != runs.Stale:
-			return runs.Stopf(runs.Failed, "preview_failed", "the preview of call %s to %s failed, so nothing was run: %s", c.ID, c.Tool, out.Text)
-		case out.Code != "" || out.Text != shown.Preview:
-			reason := fmt.Sprintf("the preview of call %s to %s changed after it was shown for approval", c.ID, c.Tool)
-			if err := r.decide(r.verdict(p, &Decision{Verb: runs.Stale, Reason: reason})); err != nil {
-				return err
-			}
-			return refuse(runs.Stale, "%s", reason)
-		}
-	}
-	r.previewed = p
 	return nil
 }
 
-// stillFresh covers a crash, or a read, between a confirm and its first write.
-func (r *Runner) stillFresh(ctx context.Context) error {
-	p := r.State.Pause("")
-	if slices.ContainsFunc(p.Calls, func(c runs.Pending) bool { return r.State.Call(c.ID).Begins > 0 }) {
+// open records a pause whose previews have just run. An edit buys no more time.
+func (r *Runner) open(pending []runs.Pending) error {
+	s, now := r.State, r.now()
+	p := &runs.Pause{Status: runs.Waiting, Calls: pending, Expires: now.Add(time.Duration(s.Agent.ApprovalTTL))}
+	if last := s.Pause(""); last != nil && last.Turn == len(s.Turns) && last.Status == runs.Waiting {
+		p.Expires = last.Expires
+	}
+	err := r.record(runs.Event{Time: now, Pause: p})
+	r.previewed = s.OpenPause()
+	return err
+}
+
+// wait moves a pause on if that needs no person, and otherwise saves the run and stops it.
+func (r *Runner) wait(ctx context.Context, p *runs.Pause) error {
+	s := r.State
+	lines := s.Lines
+	err := r.unattended(ctx, p)
+	switch {
+	case err != nil:
+	case s.Cancelled != nil:
+		err = &runs.Stop{Status: runs.Cancelled}
+	case s.Lines > lines:
+		return nil
+	default:
+		err = cmp.Or(r.adopt(false), error(&runs.Stop{Status: p.Status}))
+	}
+	return cmp.Or(r.flush(true), err)
+}
+
+// unattended records the next thing that happens to a pause by itself, if
+// anything does: it expires, its policy rules, or a standing decision covers it.
+func (r *Runner) unattended(ctx context.Context, p *runs.Pause) error {
+	switch {
+	case p.Status != runs.Waiting:
+		return nil
+	case r.now().After(p.Expires):
+		if err := r.goOn(); err != nil {
+			return err
+		}
+		return r.void(p, runs.Expired, "nobody approved the call in time")
+	case owesRuling(r.State, p):
+		return r.consult(ctx, p)
+	case r.Standing == nil:
 		return nil
 	}
-	return r.fresh(ctx, p, p.Decision.Approved)
+	given := r.Standing(r.State, p)
+	if given == nil {
+		return nil
+	}
+	if err := given.Check(); err != nil && !given.recorded {
+		return err
+	}
+	in := *given
+	in.standing = true
+	_, err := r.decide(ctx, in)
+	return err
 }

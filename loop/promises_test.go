@@ -43,7 +43,7 @@ func TestPromises(t *testing.T) {
 		w.calm = true
 		for steps := 0; !w.cancelled; steps++ {
 			s := w.fold()
-			if status := s.Standing().Status; status == runs.Done || status == runs.Cancelled {
+			if status := s.Where().Status; status == runs.Done || status == runs.Cancelled {
 				break
 			} else if steps > 30 {
 				t.Fatalf("promise 4: the run does not end:\n%s", w.lines)
@@ -90,7 +90,7 @@ func (w *world) request(s *runs.State) (req Request) {
 	verb := oneOf(w, runs.Confirm, "", runs.SettleRetry, runs.Confirm, runs.Reject, runs.SettleDone, runs.SettleFailed)
 	if w.chance("cancel the run", 25) {
 		verb = runs.Cancel
-	} else if s.Standing().Status == runs.Done && verb != runs.Reject || w.chance("message", 20) {
+	} else if s.Where().Status == runs.Done && verb != runs.Reject || w.chance("message", 20) {
 		req.FollowUp = "more"
 		return req
 	}
@@ -101,7 +101,7 @@ func (w *world) request(s *runs.State) (req Request) {
 	for _, p := range s.Pauses {
 		digests = append(digests, p.Digest)
 	}
-	req.Decision = &Decision{Verb: verb, By: w.by, Expect: oneOf(w, "", oneOf(w, digests...), digests[len(digests)-1])}
+	req.Decision = &Intent{Verb: verb, By: w.by, Expect: oneOf(w, "", oneOf(w, digests...), digests[len(digests)-1])}
 	if p := s.Pause(""); p != nil && verb == runs.Confirm && w.chance("only", 3) {
 		req.Decision.Only = []string{oneOf(w, p.Calls...).ID}
 	}
@@ -117,9 +117,9 @@ func (w *world) careful(s *runs.State) Request {
 	case s.Lines == 0:
 		return Request{Start: start}
 	case p != nil && p.Status == runs.Unknown:
-		req.Decision = &Decision{Verb: runs.SettleRetry, By: approver, Expect: p.Digest}
+		req.Decision = &Intent{Verb: runs.SettleRetry, By: approver, Expect: p.Digest}
 	case p != nil && !w.clock.After(p.Expires):
-		req.Decision = &Decision{Verb: runs.Confirm, By: approver, Expect: p.Digest}
+		req.Decision = &Intent{Verb: runs.Confirm, By: approver, Expect: p.Digest}
 	}
 	return req
 }
@@ -161,7 +161,7 @@ func (w *world) expect(s *runs.State, req Request) (barred []*deed) {
 }
 
 // command runs one process, and checks what it did.
-func (w *world) command(s *runs.State, req Request) Outcome {
+func (w *world) command(s *runs.State, req Request) Ending {
 	barred, before := w.expect(s, req), s.Tokens.Total
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -169,7 +169,7 @@ func (w *world) command(s *runs.State, req Request) Outcome {
 	r := Runner{
 		State: s, Journal: w, Tools: w, Now: w.now, Standing: AutoConfirm(w.by, w.auto),
 		Connect: func() (Model, error) { return w, nil },
-		Recorded: func(e *runs.Event) {
+		Folded: func(e *runs.Event) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if e.Pause != nil {

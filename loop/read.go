@@ -3,10 +3,6 @@ package loop
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"agent/runs"
@@ -15,44 +11,38 @@ import (
 
 const (
 	maxParallel = 8
-	// maxTries is for reads, previews and idempotent writes.
+	// maxTries is for reads, previews, policies and idempotent writes.
 	maxTries = 2
 )
 
-// check returns the result that refuses a call, or else its command.
-func (r *Runner) check(c *runs.Call) ([]string, *runs.Result) {
-	command, refusal := r.Tools.Check(c)
-	if refusal != nil {
-		return nil, refusal
-	}
-	seen := r.State.Agent.Tool(c.Tool).Seen
-	if len(seen) == 0 {
-		return command, nil
-	}
-	var arguments map[string]json.RawMessage
-	_ = json.Unmarshal(c.Arguments, &arguments) // Check found an object
-	for _, name := range slices.Sorted(maps.Keys(seen)) {
-		if value := arguments[name]; value != nil && !r.State.Seen(seen[name], value) {
-			text := fmt.Sprintf("%s must be a value that an earlier result gave as %s; look it up first", name, seen[name])
-			return nil, &runs.Result{ID: c.ID, Code: runs.NotSeen, Text: text}
-		}
-	}
-	return command, nil
+// arrival is how a read ended: with a result, a reason to stop, or both.
+type arrival struct {
+	result *runs.Result
+	err    error
 }
 
 // reads runs the valid reads at the front of todo side by side, and records
 // each result as it arrives. After a failure it starts no more.
 func (r *Runner) reads(ctx context.Context, todo []*runs.Call) (err error) {
-	type arrival struct {
-		result *runs.Result
-		err    error
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	arrivals, running := make(chan arrival, 1), 0
-	collect := func() {
+	r.previewed = nil
+	waiting, s := r.together(todo), r.State
+	if len(waiting) > 1 {
+		s = s.Snapshot() // results are folded while the other reads run
+	}
+	arrivals := make(chan arrival)
+	for running := 0; ; running-- {
+		for ; err == nil && running < maxParallel && len(waiting) > 0; running++ {
+			r.calling(waiting[0])
+			c := r.handed(waiting[0], s.Queue)
+			go func() { arrivals <- r.read(ctx, s, c) }()
+			waiting = waiting[1:]
+		}
+		if running == 0 {
+			return err
+		}
 		a := <-arrivals
-		running--
 		if a.result != nil {
 			if broken := r.record(runs.Event{Result: a.result}); broken != nil {
 				cancel()
@@ -61,55 +51,42 @@ func (r *Runner) reads(ctx context.Context, todo []*runs.Call) (err error) {
 		}
 		err = cmp.Or(err, a.err)
 	}
-	r.previewed = nil
-	for i, c := range todo {
-		if c.Write {
-			break
-		}
-		if i > 0 { // the caller has checked the first
-			// A refusal waits its turn: one of these reads may yet supply what it has not seen.
-			if _, refusal := r.check(c); refusal != nil && refusal.Code == runs.NotSeen {
-				break
-			} else if refusal != nil {
-				continue
-			}
-		}
-		if running == maxParallel {
-			collect()
-		}
-		if err != nil {
-			break
-		}
-		r.calling(c)
-		running++
-		read := func() {
-			result, err := r.read(ctx, c)
-			arrivals <- arrival{result, err}
-		}
-		if len(todo) == 1 {
-			read() // the usual case is spared a new stack and two hand-overs
-		} else {
-			go read()
-		}
-	}
-	for running > 0 {
-		collect()
-	}
-	return err
 }
 
-// read may return both a result and a reason to stop. A read that ctx cuts
-// short has no result, and so runs again on resume.
-func (r *Runner) read(ctx context.Context, c *runs.Call) (*runs.Result, error) {
+// together chooses the reads that can run beside the first, which has passed its checks.
+func (r *Runner) together(todo []*runs.Call) []*runs.Call {
+	reads := []*runs.Call{todo[0]}
+	for _, c := range todo[1:] {
+		if c.Write || asksUser(r.State, c) || asksUser(r.State, todo[0]) {
+			break
+		}
+		_, refusal := r.check(c)
+		if refusal == nil {
+			reads = append(reads, c)
+		} else if refusal.Code == runs.NotSeen {
+			break // one of these reads may yet supply what it has not seen
+		}
+	}
+	return reads
+}
+
+// read makes a read's attempts. One that ctx cuts short has no result, and so runs again on resume.
+func (r *Runner) read(ctx context.Context, s *runs.State, c *runs.Call) arrival {
 	began := time.Now()
 	for tries := 1; ; tries++ {
 		if err := r.prepare(ctx, c); err != nil {
-			return nil, err
+			return arrival{err: err}
 		}
-		out := r.Tools.Run(ctx, r.State, c)
-		if !again(out) || tries == maxTries && ctx.Err() == nil {
-			return result(c, out, began, tries), fatal(c, out)
+		out := r.Tools.Run(ctx, s, c)
+		switch {
+		case out.Fate == tools.Asking:
+			return arrival{err: &runs.Stop{Status: runs.Asking}}
+		case out.Fate == tools.Unstarted || again(out) && ctx.Err() != nil:
+			return arrival{err: cutShort(ctx)}
+		case !again(out) || tries == maxTries:
+			return arrival{result(c, out, began, tries), fatal(c, out)}
 		}
+		rest(ctx, out)
 	}
 }
 
@@ -122,6 +99,11 @@ func (r *Runner) prepare(ctx context.Context, c *runs.Call) error {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
+// cutShort is why a call was stopped. The tools may have a context of their own.
+func cutShort(ctx context.Context) error {
+	return cmp.Or(context.Cause(ctx), error(runs.Stopf(runs.Interrupted, "stopped", "a call was stopped before it began")))
+}
+
 func (r *Runner) calling(c *runs.Call) {
 	if r.Calling != nil {
 		r.Calling(c)
@@ -130,8 +112,18 @@ func (r *Runner) calling(c *runs.Call) {
 
 func again(out tools.Outcome) bool { return out.Fate == tools.Temporary || out.Fate == tools.Lost }
 
+// rest waits as long as the tool has asked, and reports whether there is still time for an attempt.
+func rest(ctx context.Context, out tools.Outcome) bool {
+	select {
+	case <-time.After(out.Wait):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
 func result(c *runs.Call, out tools.Outcome, began time.Time, attempts int) *runs.Result {
-	return &runs.Result{ID: c.ID, Code: out.Code, Text: out.Text, MS: time.Since(began).Milliseconds(), Attempts: attempts}
+	took := time.Since(began).Milliseconds()
+	return &runs.Result{ID: c.ID, Code: out.Code, Text: out.Text, MS: took, Attempts: attempts}
 }
 
 func fatal(c *runs.Call, out tools.Outcome) error {

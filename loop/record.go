@@ -20,6 +20,11 @@ func (r *Runner) record(e runs.Event) error {
 	if e.Time.IsZero() {
 		e.Time = r.now()
 	}
+	if upgrade := r.State.Upgrade(e.Time); upgrade != nil && e.Format == nil {
+		if err := r.record(*upgrade); err != nil {
+			return err
+		}
+	}
 	line, err := r.State.Line(e)
 	if err != nil {
 		return err
@@ -28,7 +33,8 @@ func (r *Runner) record(e runs.Event) error {
 	if e.Start != nil {
 		settings = e.Start.Settings
 	}
-	r.unwritten, r.unsynced = append(r.unwritten, line...), true
+	r.unwritten = append(r.unwritten, line...)
+	r.unsynced = true
 	if r.broken != nil || settings.Durability != runs.Exit {
 		if err := r.flush(false); err != nil {
 			return err
@@ -38,6 +44,9 @@ func (r *Runner) record(e runs.Event) error {
 	if err != nil {
 		r.broken = err
 		return err
+	}
+	if r.Folded != nil {
+		r.Folded(folded)
 	}
 	if r.Recorded != nil {
 		r.Recorded(folded)
@@ -65,10 +74,12 @@ func (r *Runner) endTurn() error {
 func (r *Runner) flush(sync bool) error {
 	err := r.broken
 	if err == nil && len(r.unwritten) > 0 {
-		err, r.unwritten = r.Journal.Append(r.unwritten), nil
+		err = r.Journal.Append(r.unwritten)
+		r.unwritten = nil
 	}
 	if err == nil && sync && r.unsynced {
-		err, r.unsynced = r.Journal.Sync(), false
+		err = r.Journal.Sync()
+		r.unsynced = false
 	}
 	if _, explained := errors.AsType[*runs.Stop](err); err != nil && !explained {
 		err = runs.Stopf(runs.Failed, "journal", "cannot write the journal: %v", err)

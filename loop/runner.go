@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -41,22 +40,40 @@ type Runner struct {
 	// request could reach the model.
 	Connect func() (Model, error)
 
-	// The rest may be nil.
+	// The rest may be left out.
 
 	// Standing decides a pause that nobody is asked about, or returns nil.
 	Standing Standing
-	// Recorded is told of each event once it is folded into State.
+	// Policy makes one attempt at running the run's policy. Without it, such a run starts no write.
+	Policy func(context.Context, *runs.State, runs.Ballot) tools.Outcome
+	// Distrust has the policy asked again for a confirm that is only read from the journal.
+	Distrust bool
+	// Sign signs a decision with [Intent.Key].
+	Sign func(message []byte) (signature string, err error)
+	// Verify checks a signature. Without it, a run that has keys starts no write.
+	Verify func(key string, message []byte, signature string) error
+	// Folded is told of each event once it is folded into State.
+	Folded func(*runs.Event)
+	// Recorded is told what Folded is.
+	//
+	// Deprecated: use Folded. Elsewhere the word is for what a replay takes from a recording.
 	Recorded func(*runs.Event)
 	// Calling is told of each call that starts.
 	Calling func(*runs.Call)
 	// Now replaces the clock.
 	Now func() time.Time
 
-	applyOnly bool
-	model     Model
-	schema    *tools.Schema
-	// previewed is the pause whose previews ran last, with no call since.
+	request Request
+	model   Model
+	schemas map[string]*tools.Schema
+	// previewed is the pause whose previews ran last, with no read since.
 	previewed *runs.Pause
+	// confirmed is the pause that the request confirms.
+	confirmed *runs.Pause
+	// vouched is the approval that this process has made or checked last.
+	vouched *runs.Decision
+	// lost is what the process before said of a write that it had to leave.
+	lost string
 	recorder
 }
 
@@ -68,25 +85,33 @@ type Request struct {
 	Settings *runs.Settings
 	// Moved says that the run's working folder is gone. Otherwise a new one is
 	// kept only if the run goes on.
-	Moved    bool
+	Moved bool
+	// FollowUp is a message for a run that is done or asking. With a Decision
+	// to [runs.Redirect], any run takes it.
 	FollowUp string
-	Decision *Decision
+	Decision *Intent
 	// ApplyOnly stops after the decided turn's calls, with no model.
 	ApplyOnly bool
 }
 
-// Outcome is where a request left the run, or why it was turned down.
-type Outcome struct {
+// Ending is where a request left the run, or why it was turned down.
+type Ending struct {
 	runs.Stop
 	// AlreadyHandled is true if the request repeated a decision.
 	AlreadyHandled bool
 }
 
+// Outcome is where a request left the run.
+//
+// Deprecated: use [Ending]. A [tools.Outcome] is what an attempt at a call gave.
+type Outcome = Ending
+
 // Run carries out a request. To end it early, cancel ctx with a [runs.Stop] as
 // the cause: Limit for a deadline, Interrupted for anything else.
-func (r *Runner) Run(ctx context.Context, req Request) Outcome {
-	r.applyOnly = req.ApplyOnly
-	repeated, err := r.admit(ctx, req)
+func (r *Runner) Run(ctx context.Context, req Request) Ending {
+	r.request = req
+	r.schemas = map[string]*tools.Schema{}
+	v, err := r.admit(ctx, req)
 	switch {
 	case err != nil:
 	case r.State.Cancelled != nil:
@@ -99,72 +124,16 @@ func (r *Runner) Run(ctx context.Context, req Request) Outcome {
 	if closing := r.flush(r.State.Settings.Durability == runs.Sync); closing != nil {
 		err = closing
 	}
-	return Outcome{*runs.AsStop(err), repeated}
-}
-
-// admit judges the whole request before it records any of it.
-func (r *Runner) admit(ctx context.Context, req Request) (repeated bool, err error) {
-	s := r.State
-	if req.Start != nil {
-		if err := r.connect(); err != nil {
-			return false, err
-		}
-		return false, r.record(runs.Event{Start: req.Start})
-	}
-	if s.Cancelled != nil && (req.Decision == nil || req.Decision.Verb != runs.Cancel) {
-		return false, refuse(runs.Cancelled, "run %s was cancelled by %s", s.ID, s.Cancelled.By)
-	}
-	if err := r.findLost(); err != nil {
-		return false, err
-	}
-	_, answered := s.Answer()
-	if req.FollowUp != "" && !answered {
-		return false, runs.Stopf(runs.Invalid, "not_done", "run %s is %s, and only a run that is done takes a message", s.ID, s.Standing().Status)
-	}
-	verdict, repeated, err := r.judge(ctx, req.Decision)
-	if err != nil || s.Cancelled != nil {
-		return repeated, err
-	}
-	goesOn := req.FollowUp != "" || !answered && s.OpenPause() == nil
-	if verdict != nil {
-		goesOn = verdict.Verb != runs.Cancel
-	}
-	if goesOn {
-		if err := r.connect(); err != nil {
-			return false, err
-		}
-	}
-	settings := *cmp.Or(req.Settings, &s.Settings)
-	if !goesOn && !req.Moved { // a look at a pause must not move the writes that its digest stands for
-		settings.Workdir, settings.AgentDir = s.Settings.Workdir, s.Settings.AgentDir
-	}
-	if settings != s.Settings {
-		err = r.record(runs.Event{Settings: &settings})
-	}
-	if err == nil && req.FollowUp != "" {
-		err = r.record(runs.Event{FollowUp: &req.FollowUp})
-	}
-	if err == nil && verdict != nil {
-		err = r.decide(verdict)
-	}
-	return repeated, err
-}
-
-// connect finds the model, once, as soon as it is clear that the run goes on.
-func (r *Runner) connect() (err error) {
-	if r.model == nil && !r.applyOnly {
-		r.model, err = r.Connect()
-	}
-	return err
+	return Ending{Stop: *runs.AsStop(err), AlreadyHandled: v == repeated}
 }
 
 // apply finishes the decided turn, and no later one: a digest vouches for
 // nothing that follows its pause.
-func (r *Runner) apply(ctx context.Context, d *Decision) error {
+func (r *Runner) apply(ctx context.Context, in *Intent) error {
 	s := r.State
 	pause := s.Pause("")
-	if d != nil {
-		pause = s.Pause(d.Expect)
+	if in != nil {
+		pause = s.Pause(in.Expect)
 	}
 	if pause == nil {
 		return refuse(nothingPending, "run %s has nothing to apply", s.ID)
@@ -174,15 +143,16 @@ func (r *Runner) apply(ctx context.Context, d *Decision) error {
 			return err
 		}
 	}
-	if was := pause.Decision; was != nil && void(was.Verb) {
-		return refuse(was.Verb, "the pause is void: %s", was.Reason)
+	if was := pause.Decision; was != nil && voids(was.Verb) {
+		return voidPause(was)
 	}
-	for _, c := range s.Turns[pause.Turn-1].Calls {
-		if c.Approval != nil && c.Result.Code != "" {
-			return runs.Stopf(runs.Failed, "write_failed", "call %s to %s: %s: %s", c.ID, c.Tool, c.Result.Code, c.Result.Text)
+	for _, c := range s.Turns[pause.Turn-1].Work() {
+		if c.Approval != nil && c.Failed() {
+			return runs.Stopf(runs.Failed, "write_failed", "call %s to %s: %s: %s",
+				c.ID, c.Tool, c.Result.Code, c.Result.Text)
 		}
 	}
-	if at := s.Standing(); at.Status == runs.Done || s.OpenPause() != nil {
+	if at := s.Where(); at.Status == runs.Done || at.Status == runs.Asking || s.OpenPause() != nil {
 		return &at
 	}
 	return &runs.Stop{Status: runs.Applied}
@@ -190,10 +160,11 @@ func (r *Runner) apply(ctx context.Context, d *Decision) error {
 
 // stop records why the run stopped, where the journal does not already say it.
 func (r *Runner) stop(why error) error {
-	stop, at := runs.AsStop(why), r.State.Standing()
-	_, answered := r.State.Answer()
-	if stop.Status == runs.Refused || r.State.OpenPause() != nil || answered && stop.Status != runs.Done ||
-		stop.Status == at.Status && stop.Message == at.Message {
+	s := r.State
+	stop, at := runs.AsStop(why), s.Where()
+	_, answered := s.Answer()
+	said := stop.Status == at.Status && stop.Message == at.Message
+	if said || stop.Status == runs.Refused || s.OpenPause() != nil || answered && stop.Status != runs.Done {
 		return stop
 	}
 	if err := r.record(runs.Event{Stop: stop}); err != nil {

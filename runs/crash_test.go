@@ -111,11 +111,11 @@ func survive(d *disk, dir runs.Dir, mode string) {
 		if p := s.OpenPause(); s.Lines == 0 {
 			req.Start = newStart(mode)
 		} else if p != nil && p.Status == runs.Waiting {
-			req.Decision = &loop.Decision{Verb: runs.Confirm, Expect: p.Digest}
+			req.Decision = &loop.Intent{Verb: runs.Confirm, Expect: p.Digest}
 		} else if p != nil && ledger[p.Calls[0].ID] != nil {
-			req.Decision = &loop.Decision{Verb: runs.SettleDone, Expect: p.Digest}
+			req.Decision = &loop.Intent{Verb: runs.SettleDone, Expect: p.Digest}
 		} else if p != nil {
-			req.Decision = &loop.Decision{Verb: runs.SettleRetry, Expect: p.Digest}
+			req.Decision = &loop.Intent{Verb: runs.SettleRetry, Expect: p.Digest}
 		}
 		return newRunner(s, folder, acting).Run(d.Context(), req).Status
 	}

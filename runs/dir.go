@@ -25,7 +25,8 @@ const DefaultDir Dir = ".agent/runs"
 // which sorts by time.
 func NewIdentity(id, requestedBy string) Identity {
 	if id == "" {
-		id = strings.Replace(time.Now().UTC().Format("20060102-150405.000-"), ".", "", 1) + strings.ToLower(rand.Text()[:4])
+		stamp := strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+		id = stamp + "-" + strings.ToLower(rand.Text()[:4])
 	}
 	return Identity{ID: id, Nonce: rand.Text(), RequestedBy: requestedBy}
 }
@@ -33,7 +34,8 @@ func NewIdentity(id, requestedBy string) Identity {
 // CheckID refuses an id that is not safe as a folder's name or a command's argument.
 func CheckID(id string) error {
 	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if id == "" || len(id) > 128 || strings.Trim(id, alphanumeric+"._-") != "" || !strings.Contains(alphanumeric, id[:1]) {
+	legal := id != "" && strings.Trim(id, alphanumeric+"._-") == "" && strings.Contains(alphanumeric, id[:1])
+	if !legal || len(id) > 128 {
 		return Stopf(Invalid, "usage", "%q is not a run id", id).
 			Hintf("an id is 1 to 128 letters, digits, '.', '_' and '-', and starts with a letter or digit")
 	}
@@ -95,36 +97,33 @@ func (d Dir) Read(id string) (*State, error) {
 
 func (d Dir) noSuchRun(id string) error {
 	return Stopf(Invalid, "no_such_run", "there is no run %s in %s", id, d).
-		Hintf("list the runs with: agent runs (--runs-dir names another folder)")
+		Hintf("--runs-dir names another folder; list the runs with: agent runs")
 }
 
 // ensure makes the folder of runs, if there is none, and keeps it out of git
 // unless it is one that the user made and named.
 func (d Dir) ensure() error {
-	created, err := makeDirs(string(d))
-	ignore := filepath.Join(string(d), ".gitignore")
-	if _, missing := os.Stat(ignore); err == nil && missing != nil && (created || d == DefaultDir) {
-		err = os.WriteFile(ignore, []byte("*\n"), 0o644)
+	_, absent := os.Stat(string(d))
+	if err := os.MkdirAll(string(d), 0o755); err != nil {
+		return err
 	}
-	return err
+	ignore := filepath.Join(string(d), ".gitignore")
+	if _, missing := os.Stat(ignore); missing != nil && (absent != nil || d == DefaultDir) {
+		return os.WriteFile(ignore, []byte("*\n"), 0o644)
+	}
+	return nil
 }
 
-// makeDirs is os.MkdirAll that syncs each new entry: a journal is only as
-// durable as the path that leads to it.
-func makeDirs(path string) (created bool, err error) {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
-		return false, err
+// Share gives a run's folder or file to the group, if the folder that holds it
+// is setgid and group-writable. What another member owns is shared already.
+func Share(path string) {
+	const shared = fs.ModeSetgid | 0o020
+	if parent, err := os.Stat(filepath.Dir(path)); err != nil || parent.Mode()&shared != shared {
+		return
 	}
-	parent := filepath.Dir(filepath.Clean(path))
-	if _, err := makeDirs(parent); err != nil {
-		return false, err
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		_ = os.Chmod(path, fs.ModeSetgid|0o770)
+	} else if err == nil && info.Mode().IsRegular() {
+		_ = os.Chmod(path, 0o660)
 	}
-	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return false, err
-	}
-	if err := syncDir(parent); err != nil {
-		_ = os.Remove(path) // or the next attempt would take it for synced
-		return false, err
-	}
-	return true, nil
 }

@@ -23,6 +23,10 @@ type Event struct {
 	Result   *Result   `json:"result,omitempty"`
 	Stop     *Stop     `json:"stop,omitempty"`
 	Fork     *Fork     `json:"fork,omitempty"`
+	// Format is the format of the lines that follow, in a run that began in an older one.
+	Format *int `json:"format,omitempty"`
+	// Unstarted names a write whose last Begin came to nothing: it was stopped before it could act.
+	Unstarted *string `json:"unstarted,omitempty"`
 
 	Hash string `json:"hash,omitempty"`
 }
@@ -31,6 +35,7 @@ func (e *Event) kinds() (n int) {
 	for _, set := range []bool{
 		e.Start != nil, e.Settings != nil, e.FollowUp != nil, e.Attempt != nil, e.Cut != nil, e.Reply != nil,
 		e.Pause != nil, e.Decision != nil, e.Begin != nil, e.Result != nil, e.Stop != nil, e.Fork != nil,
+		e.Format != nil, e.Unstarted != nil,
 	} {
 		if set {
 			n++
@@ -60,6 +65,8 @@ type Start struct {
 type Fork struct {
 	Identity
 	From string `json:"from"`
+	// Started has the ids of the open steps that the other run went on to start, between commas.
+	Started string `json:"started,omitempty"`
 }
 
 // Tokens counts what one or more requests used.
@@ -74,7 +81,12 @@ type Tokens struct {
 
 // Plus returns the sum of two counts.
 func (t Tokens) Plus(u Tokens) Tokens {
-	return Tokens{t.Input + u.Input, t.Output + u.Output, t.Total + u.Total, t.Cached + u.Cached, t.Estimated || u.Estimated}
+	t.Input += u.Input
+	t.Output += u.Output
+	t.Total += u.Total
+	t.Cached += u.Cached
+	t.Estimated = t.Estimated || u.Estimated
+	return t
 }
 
 // Attempt is a request that gave no usable reply.
@@ -92,9 +104,14 @@ type Attempt struct {
 	Time time.Time `json:"-"` // when it ended; set by the fold
 }
 
-// Cut shortens the results of turns 1 to Through in all later requests.
+// Cut shortens what all later requests carry.
 type Cut struct {
+	// Through shortens the results of turns 1 to Through.
 	Through int `json:"through"`
+	// Large shortens only the large results and arguments of turns 1 to Large.
+	Large int `json:"large,omitempty"`
+	// Keep shortens all results and arguments so far to about that many bytes.
+	Keep int `json:"keep,omitempty"`
 }
 
 // Reply is a complete model reply, repaired so that it is valid to send again.
@@ -133,70 +150,13 @@ type Asked struct {
 	Extra json.RawMessage `json:"extra,omitempty"`
 }
 
-// Pause stops a run until someone decides.
-type Pause struct {
-	// Status is Waiting for an approval, or Unknown for a lost write.
-	Status  string    `json:"status"`
-	Calls   []Pending `json:"calls"`
-	Expires time.Time `json:"expires,omitzero"`
-	// Reason says how a write was lost.
-	Reason string `json:"reason,omitempty"`
-
-	// The fold sets the rest.
-	Digest    string    `json:"-"` // the hash of the pause's own line
-	Time      time.Time `json:"-"`
-	Turn      int       `json:"-"`
-	Decision  *Decision `json:"-"` // the latest; nil until there is one
-	Inherited bool      `json:"-"` // from before a fork, so closed for good
-}
-
-// Pending is what an approver is shown of a call, beside its arguments.
-type Pending struct {
-	ID      string   `json:"id"`
-	Command []string `json:"command,omitempty"`
-	Preview string   `json:"preview,omitempty"`
-	// File is the path that a file write changes. Its Preview is then a patch.
-	File string `json:"file,omitempty"`
-	// Guarded marks a write to one of the agent's own files, which waits for a person.
-	Guarded bool `json:"guarded,omitempty"`
-}
-
-// The verbs of a decision. Expired and Stale are nobody's: they void a pause.
-// They are also the error codes of the calls that they close.
-const (
-	Confirm      = "confirm"
-	Reject       = "reject"
-	Cancel       = "cancel"
-	SettleDone   = "settle done"
-	SettleFailed = "settle failed"
-	SettleRetry  = "settle retry"
-	Expired      = "expired"
-	Stale        = "stale"
-)
-
-// Decision closes a pause, or cancels the run. It spells out its whole effect,
-// so one line is enough for it to hold.
-type Decision struct {
-	Verb   string `json:"verb"`
-	By     string `json:"by,omitempty"`
-	Digest string `json:"digest"`
-	Reason string `json:"reason,omitempty"`
-	// Standing marks a decision made ahead of the pause, as by --auto-confirm.
-	Standing bool `json:"standing,omitempty"`
-	// Approved lists the calls that may start, up to the time Until.
-	Approved []string  `json:"approved,omitempty"`
-	Until    time.Time `json:"until,omitzero"`
-	// Results are for the calls that the decision ends.
-	Results []Result `json:"results,omitempty"`
-
-	Time time.Time `json:"-"` // set by the fold
-}
-
 // Begin is on disk before each attempt at a write starts.
 type Begin struct {
 	ID string `json:"id"`
 	// Key is the idempotency key, which commits to the tool and the arguments.
 	Key string `json:"key"`
+	// Arguments are those of a step with references, once these have their values.
+	Arguments *json.RawMessage `json:"arguments,omitempty"`
 }
 
 // The error codes of a result, beside Expired and Stale.
@@ -222,6 +182,8 @@ type Result struct {
 	Text     string `json:"text"`
 	MS       int64  `json:"ms,omitempty"`
 	Attempts int    `json:"attempts,omitempty"`
+	// Step is the step that a Queued call has become, or repeats.
+	Step int `json:"step,omitempty"`
 }
 
 // Status is "ok" or the error code.
@@ -230,20 +192,4 @@ func (r *Result) Status() string {
 		return "ok"
 	}
 	return r.Code
-}
-
-// message is the result as the model reads it.
-func (r *Result) message() string {
-	switch {
-	case r.Code != "":
-		text, _ := Marshal(struct { // strings always encode
-			OK      bool   `json:"ok"`
-			Code    string `json:"error_code"`
-			Message string `json:"message"`
-		}{false, r.Code, r.Text})
-		return string(text)
-	case r.Text == "":
-		return "(no output)"
-	}
-	return r.Text
 }

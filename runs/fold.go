@@ -3,28 +3,25 @@ package runs
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
 // apply is the fold. It refuses an event that makes no sense where it stands.
 // Whether the event was allowed is for the gate to say before, and for audit after.
 func (s *State) apply(e *Event) error {
-	if e.kinds() != 1 {
-		return errors.New("it must hold exactly one known event")
+	if err := s.fits(e); err != nil {
+		return err
 	}
-	if first := s.Lines == 0; first != (e.Start != nil) || first != (e.V != 0) || e.V < 0 {
-		return errors.New("the start and the format version belong on the first line, and only there")
-	}
-	if (e.FollowUp != nil || e.Reply != nil) && s.Ended < len(s.Turns) {
-		return fmt.Errorf("turn %d has a call with no result", len(s.Turns))
+	if e.Format != nil {
+		s.Format = *e.Format
+		return nil
 	}
 	s.Stop = nil
 	switch {
 	case e.Start != nil:
-		s.Start, s.Began = *e.Start, e.Time
-		s.size.now = agentSize(&s.Agent)
-		s.say(Message{Role: User, Text: s.Prompt})
+		s.start(e)
 	case e.Settings != nil:
 		s.Settings = *e.Settings
 	case e.FollowUp != nil:
@@ -33,9 +30,9 @@ func (s *State) apply(e *Event) error {
 	case e.Attempt != nil:
 		e.Attempt.Time = e.Time
 		s.Attempts = append(s.Attempts, *e.Attempt)
-		s.spend(e.Attempt.Tokens)
+		s.spend(e.Attempt.Tokens, e.Attempt.Cost)
 	case e.Cut != nil:
-		s.shorten(e.Cut.Through)
+		s.shorten(e.Cut)
 	case e.Reply != nil:
 		s.reply(e.Reply, e.Time)
 	case e.Pause != nil:
@@ -43,12 +40,9 @@ func (s *State) apply(e *Event) error {
 	case e.Decision != nil:
 		return s.decide(e.Decision, e.Time)
 	case e.Begin != nil:
-		c, err := s.known(e.Begin.ID)
-		if err != nil {
-			return err
-		}
-		c.Begins++
-		c.InFlight = c.Write && c.Result == nil
+		return s.begin(e.Begin)
+	case e.Unstarted != nil:
+		return s.unstart(*e.Unstarted)
 	case e.Result != nil:
 		return s.finish(e.Result, e.Time)
 	case e.Stop != nil:
@@ -62,6 +56,21 @@ func (s *State) apply(e *Event) error {
 	return nil
 }
 
+func (s *State) fits(e *Event) error {
+	first := s.Lines == 0
+	switch {
+	case e.kinds() != 1:
+		return errors.New("it must hold exactly one known event")
+	case first != (e.Start != nil) || first != (e.V != 0) || e.V < 0:
+		return errors.New("the start and the format version belong on the first line, and only there")
+	case e.Format != nil && *e.Format <= s.Format:
+		return errors.New("a format event must raise the format")
+	case (e.FollowUp != nil || e.Reply != nil) && s.open > 0:
+		return fmt.Errorf("turn %d has a call with no result", len(s.Turns))
+	}
+	return nil
+}
+
 func (s *State) known(id string) (*Call, error) {
 	if c := s.Call(id); c != nil {
 		return c, nil
@@ -69,21 +78,39 @@ func (s *State) known(id string) (*Call, error) {
 	return nil, fmt.Errorf("there is no call %q", id)
 }
 
+func (s *State) start(e *Event) {
+	s.Start = *e.Start
+	s.Began = e.Time
+	s.Format = e.V
+	if len(s.Agent.Roles) > 0 {
+		s.Role = s.Agent.Roles[0].Name
+	}
+	s.size.now = s.preamble()
+	s.say(Message{Role: User, Text: s.Prompt})
+}
+
 func (s *State) reply(r *Reply, at time.Time) {
-	t := &Turn{N: len(s.Turns) + 1, Time: at, Reply: r, Attempts: s.Attempts, Sent: len(s.Messages)}
-	if s.Agent.Instructions != "" {
+	t := &Turn{N: len(s.Turns) + 1, Time: at, Reply: r, Attempts: s.Attempts, Role: s.Role, Format: s.Format}
+	t.Sent = len(s.Messages)
+	if s.Instructions() != "" {
 		t.Sent++
 	}
 	for i, asked := range r.Calls {
+		c := &Call{ID: strconv.Itoa(t.N) + "." + strconv.Itoa(i+1), Asked: asked, Echo: asked.Arguments}
 		tool := s.Agent.Tool(asked.Tool)
-		t.Calls = append(t.Calls, &Call{ID: fmt.Sprintf("%d.%d", t.N, i+1), Asked: asked, Write: tool != nil && tool.Effect != Read})
+		c.Write = s.Offers(tool) && tool.Effect != Read
+		t.Calls = append(t.Calls, c)
 	}
-	s.Turns, s.Attempts = append(s.Turns, t), nil
+	if len(t.Calls) == 0 {
+		t.Steps = s.takeQueue()
+	}
+	s.Turns = append(s.Turns, t)
+	s.Attempts = nil
 	s.Spent.Turns++
-	s.spend(r.Tokens)
+	s.spend(r.Tokens, r.Cost)
 	s.size.sent, s.size.sentTokens = s.size.now, r.Tokens.Input
 	s.say(Message{Role: Assistant, Text: r.Text, Turn: t})
-	if len(t.Calls) > 0 {
+	if s.open = len(t.Work()); s.open > 0 {
 		return
 	}
 	s.Ended++
@@ -93,79 +120,99 @@ func (s *State) reply(r *Reply, at time.Time) {
 	}
 }
 
+func (s *State) begin(b *Begin) error {
+	c, err := s.known(b.ID)
+	if err != nil {
+		return err
+	}
+	// The values are worked out again, so that no line can put others under an approval.
+	resolved, err := s.Resolve(c)
+	if c.Approval == nil || err != nil || b.Arguments != nil && !SameJSON(*b.Arguments, resolved) {
+		s.noteUnapproved()
+	} else {
+		c.Arguments = resolved
+	}
+	c.Begins++
+	c.wasInFlight = c.InFlight
+	c.InFlight = c.Write && c.Result == nil
+	return nil
+}
+
+func (s *State) unstart(id string) error {
+	c := s.Call(id)
+	if c == nil || !c.InFlight || c.Begins == 0 {
+		return fmt.Errorf("call %q has no start to take back", id)
+	}
+	c.Begins--
+	c.InFlight = c.wasInFlight
+	return nil
+}
+
+func (s *State) noteUnapproved() {
+	if s.unapproved == 0 {
+		s.unapproved = s.Lines + 1
+	}
+}
+
 // finish ends a call. Results arrive in any order, and join the conversation in
 // the order asked once the last is in.
 func (s *State) finish(r *Result, at time.Time) error {
 	c, err := s.known(r.ID)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if c.Result != nil {
+	case c.Result != nil || c.queued:
 		return fmt.Errorf("call %s has two results", c.ID)
+	case r.Code == Queued:
+		if err := s.enqueue(c, r.Step); err != nil {
+			return err
+		}
+	case r.Code == "":
+		s.good = append(s.good, c)
+		if c.Write && c.Approval == nil {
+			s.noteUnapproved()
+		}
 	}
-	c.Result, c.Ended, c.InFlight = r, at, false
-	if len(s.Unfinished()) > 0 {
-		return nil
+	c.Result = r
+	c.Ended = at
+	c.InFlight = false
+	if s.open--; s.open == 0 {
+		s.endTurn(s.Last())
 	}
+	return nil
+}
+
+func (s *State) endTurn(t *Turn) {
 	s.Ended++
-	for _, c := range s.Last().Calls {
-		text := c.Result.message()
-		s.say(Message{Role: ToolRole, Text: text, Turn: s.Last(), Call: c})
+	for _, c := range t.Calls {
+		text := c.message()
+		s.say(Message{Role: ToolRole, Text: text, Turn: t, Call: c})
 		s.Spent.count(c, text)
+		s.handOff(c)
 	}
-	return nil
-}
-
-func (s *State) pause(e *Event) error {
-	p := e.Pause
-	if len(p.Calls) == 0 || p.Status != Waiting && p.Status != Unknown {
-		return errors.New("a pause needs calls, and is waiting or unknown")
+	for _, step := range t.Steps {
+		s.Spent.count(step, step.message())
 	}
-	left := s.Unfinished()
-	for _, pending := range p.Calls {
-		i := slices.IndexFunc(left, func(c *Call) bool { return c.ID == pending.ID && c.Write })
-		if i < 0 {
-			return fmt.Errorf("call %q is not an unfinished write, in the order asked", pending.ID)
-		}
-		left = left[i+1:]
+	if t.Steps != nil {
+		s.say(Message{Role: User, Text: stepsMessage(t.Steps), Turn: t})
 	}
-	p.Digest, p.Time, p.Turn = e.Hash, e.Time, len(s.Turns)
-	s.Pauses = append(s.Pauses, p)
-	return nil
-}
-
-func (s *State) decide(d *Decision, at time.Time) error {
-	d.Time = at
-	if d.Verb == Cancel {
-		s.Cancelled = d
-	}
-	if p := s.Pause(""); p != nil && p.Digest == d.Digest {
-		p.Decision = d
-	} else if d.Verb != Cancel {
-		return errors.New("the decision is not for the last pause")
-	}
-	for _, id := range d.Approved {
-		c, err := s.known(id)
-		if err != nil {
-			return err
-		}
-		c.Approval, c.InFlight = d, c.InFlight && d.Verb != SettleRetry
-	}
-	for i := range d.Results {
-		if err := s.finish(&d.Results[i], at); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *State) fork(f *Fork, at time.Time) {
-	s.Identity, s.ForkOf, s.Began = f.Identity, f.From, at
-	s.Stop, s.Cancelled = &Stop{Status: Stopped}, nil
+	s.Identity = f.Identity
+	s.ForkOf = f.From
+	s.Began = at
+	s.Stop = &Stop{Status: Stopped}
+	s.Cancelled = nil
 	for _, p := range s.Pauses {
 		p.Inherited = true
 	}
 	for _, c := range s.Unfinished() {
 		c.Approval = nil
+	}
+	for id := range strings.SplitSeq(f.Started, ",") {
+		if c := s.Call(id); c != nil {
+			c.StartedElsewhere = true
+		}
 	}
 }

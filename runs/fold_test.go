@@ -59,7 +59,9 @@ func TestTheManualShowsEveryEventAsItIsWritten(t *testing.T) {
 
 func TestNonsenseUnderAGoodHashIsDamage(t *testing.T) {
 	for event, want := range map[string]string{
-		`{"novel":{}}`:                     "exactly one known event",
+		`{"v":0}`:                          "exactly one known event",
+		`{"format":1}`:                     "must raise",
+		`{"unstarted":"2.1"}`:              "no start",
 		`{"cut":{},"result":{"id":"9.9"}}`: "exactly one known event",
 		`{"start":{}}`:                     "first line",
 		`{"v":2,"cut":{}}`:                 "first line",
@@ -85,7 +87,7 @@ func TestAForkInheritsNoApprovalKeyOrCancel(t *testing.T) {
 	if c.Approval != nil || s.Pause(pause.Digest) != nil || s.Key(c) == key {
 		t.Errorf("the fork has the approval %v, the pause or the key", c.Approval)
 	}
-	if add(t, s, runs.Event{Decision: &runs.Decision{Verb: runs.Cancel}}, fork); s.Standing().Status != runs.Stopped {
-		t.Errorf("the fork of a cancelled run is %s", s.Standing().Status)
+	if add(t, s, runs.Event{Decision: &runs.Decision{Verb: runs.Cancel}}, fork); s.Where().Status != runs.Stopped {
+		t.Errorf("the fork of a cancelled run is %s", s.Where().Status)
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -16,6 +18,7 @@ import (
 type file interface {
 	io.WriteCloser
 	Sync() error
+	Stat() (fs.FileInfo, error)
 }
 
 // The crash tests replace these two with a disk that loses what was not synced.
@@ -41,11 +44,13 @@ type Folder struct {
 	id   string
 	lock *flock.Flock
 	file file // opened at first use, so that a refusal changes nothing
+	// identity is that of the journal that was read or made, and nil while there is none.
+	identity fs.FileInfo
 	// size is the length of the journal's whole lines.
 	size int
 	// torn is true while other bytes follow them.
 	torn bool
-	// linked is true once the journal's and the folder's own entries are synced.
+	// linked is true once every entry on the path to the journal is synced.
 	linked bool
 }
 
@@ -82,6 +87,7 @@ func (d Dir) Create(id, user string) (*Folder, *State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	Share(d.Path(id))
 	return d.hold(id, user)
 }
 
@@ -106,6 +112,7 @@ func (d Dir) hold(id, user string) (*Folder, *State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	identity, _ := os.Stat(d.JournalPath(id)) // the read reports what is wrong
 	journal, err := os.ReadFile(d.JournalPath(id))
 	var s *State
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -116,24 +123,49 @@ func (d Dir) hold(id, user string) (*Folder, *State, error) {
 	}
 	s.ID = id
 	size := len(whole(journal))
-	return &Folder{dir: d, id: id, lock: lock, size: size, torn: size < len(journal)}, s, nil
+	return &Folder{dir: d, id: id, lock: lock, identity: identity, size: size, torn: size < len(journal)}, s, nil
 }
 
-func (f *Folder) open() error {
+func (f *Folder) open() (err error) {
+	if f.file != nil && !f.torn {
+		return nil
+	}
+	if err := f.inPlace(); err != nil {
+		return err
+	}
+	path := f.dir.JournalPath(f.id)
 	if f.torn {
-		if err := os.Truncate(f.dir.JournalPath(f.id), int64(f.size)); err != nil {
+		if err := os.Truncate(path, int64(f.size)); err != nil {
 			return err
 		}
 		f.torn = false
 	}
-	if f.file == nil {
-		file, err := openFile(f.dir.JournalPath(f.id))
-		if err != nil {
-			return err
-		}
-		f.file = file
+	if f.file != nil {
+		return nil
 	}
-	return nil
+	file, err := openFile(path)
+	if err != nil {
+		return err
+	}
+	Share(path)
+	f.file = file
+	f.identity, err = file.Stat()
+	return err
+}
+
+// inPlace fails if the journal at the run's path is not the one that this
+// process has been writing. The next resume would then not know what it did.
+func (f *Folder) inPlace() error {
+	if f.identity == nil {
+		return nil
+	}
+	path := f.dir.JournalPath(f.id)
+	now, err := os.Stat(path)
+	if err == nil && os.SameFile(now, f.identity) && (f.torn || now.Size() == int64(f.size)) {
+		return nil
+	}
+	return Stopf(Failed, "journal", "%s was replaced or removed while the run was going on", path).
+		Hintf("keep the runs folder away from git stash -a, git clean and sync tools, with --runs-dir")
 }
 
 // Append adds whole lines to the journal. They survive the process at once,
@@ -153,12 +185,28 @@ func (f *Folder) Sync() error {
 	if err := f.open(); err != nil {
 		return err
 	}
-	if err := f.file.Sync(); err != nil || f.linked {
+	if err := cmp.Or(f.file.Sync(), f.inPlace()); err != nil || f.linked {
 		return err
 	}
-	// Each process does this once: the one that made the folder may have died first.
-	err := errors.Join(syncDir(f.dir.Path(f.id)), syncDir(string(f.dir)))
+	// Each process does this once: whoever made a folder on the way may not have.
+	err := syncPath(f.dir.Path(f.id))
 	f.linked = err == nil
+	return err
+}
+
+// syncPath syncs a folder and those above it, up to one that is not ours to sync.
+func syncPath(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = syncDir(dir)
+	}
+	for err == nil && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		err = syncDir(dir)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) {
+			return nil
+		}
+	}
 	return err
 }
 

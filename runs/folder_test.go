@@ -131,9 +131,9 @@ func TestEveryByteIsCovered(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	for _, first := range []string{`{"v":2}`, `{"v":2,"time":7,"start":[]}`} {
+	for _, first := range []string{`{"v":3}`, `{"v":3,"time":7,"start":[]}`} {
 		_, _, err := plant(t, []byte(first+"\n")).Open("r", "ana")
-		wantStop(t, err, "newer_format", "format 2")
+		wantStop(t, err, "newer_format", "format 3")
 	}
 }
 

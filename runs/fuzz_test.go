@@ -82,10 +82,10 @@ func use(t *testing.T, lines []string) {
 	if s.Lines == 0 {
 		return
 	}
-	view(t, s, s.Standing())
-	requests := []loop.Request{{}, {FollowUp: "more"}, {ApplyOnly: true}, {ApplyOnly: true, Decision: &loop.Decision{Verb: runs.Confirm}}}
+	view(t, s, s.Where())
+	requests := []loop.Request{{}, {FollowUp: "more"}, {ApplyOnly: true}, {ApplyOnly: true, Decision: &loop.Intent{Verb: runs.Confirm}}}
 	for _, verb := range []string{runs.Confirm, runs.Reject, runs.Cancel, runs.SettleDone, runs.SettleRetry} {
-		requests = append(requests, loop.Request{Decision: &loop.Decision{Verb: verb, By: "ops"}})
+		requests = append(requests, loop.Request{Decision: &loop.Intent{Verb: verb, By: "ops"}})
 	}
 	for _, req := range requests {
 		s, stored := fold(t, journal), &buffer{*bytes.NewBuffer(bytes.Clone(journal))}

@@ -30,37 +30,73 @@ func CheckJSON(text []byte) error {
 	if !utf8.Valid(text) {
 		return errors.New("not valid UTF-8")
 	}
-	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
-		return fmt.Errorf("not valid JSON: %w", err)
+	if !json.Valid(text) {
+		return fmt.Errorf("not valid JSON: %w", json.Unmarshal(text, new(json.RawMessage)))
 	}
-	dec := json.NewDecoder(bytes.NewReader(text))
-	dec.UseNumber()
-	return checkValue(dec, 1)
+	var open []map[string]bool // the keys so far of each enclosing value
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '{', '[':
+			if open = append(open, map[string]bool{}); len(open) > maxDepth {
+				return fmt.Errorf("JSON nested more than %d deep", maxDepth)
+			}
+		case '}', ']':
+			open = open[:len(open)-1]
+		case '"':
+			end, isKey := stringEnd(text, at)
+			if isKey {
+				key, keys := unquote(text[at:end]), open[len(open)-1]
+				if keys[key] {
+					return fmt.Errorf("JSON with the key %q twice", key)
+				}
+				keys[key] = true
+			}
+			at = end - 1
+		}
+	}
+	return nil
 }
 
-func checkValue(dec *json.Decoder, depth int) error {
-	open, err := dec.Token()
-	if _, nested := open.(json.Delim); !nested {
-		return err
+// stringEnd returns the offset after the string that opens at start in valid JSON.
+func stringEnd(text []byte, start int) (end int, isKey bool) {
+	for end = start + 1; text[end] != '"'; end++ {
+		if text[end] == '\\' {
+			end++
+		}
 	}
-	if depth > maxDepth {
-		return fmt.Errorf("JSON nested more than %d deep", maxDepth)
-	}
-	keys := map[json.Token]bool{}
-	for dec.More() {
-		if open == json.Delim('{') {
-			key, _ := dec.Token() // the text is known to be valid
-			if keys[key] {
-				return fmt.Errorf("JSON with the key %q twice", key)
+	end++
+	return end, bytes.HasPrefix(bytes.TrimLeft(text[end:], " \t\r\n"), []byte(":"))
+}
+
+func unquote(quoted []byte) (text string) {
+	_ = json.Unmarshal(quoted, &text) // the caller has found a string
+	return text
+}
+
+// replaceTexts copies valid JSON, with each string that is no key replaced by
+// the JSON that change gives for it. It keeps one for which change gives nil.
+func replaceTexts(text []byte, change func(string) []byte) (out []byte) {
+	for {
+		start := bytes.IndexByte(text, '"')
+		if start < 0 {
+			return append(out, text...)
+		}
+		end, isKey := stringEnd(text, start)
+		value := text[start:end]
+		if !isKey {
+			if changed := change(unquote(value)); changed != nil {
+				value = changed
 			}
-			keys[key] = true
 		}
-		if err := checkValue(dec, depth+1); err != nil {
-			return err
-		}
+		out = append(append(out, text[:start]...), value...)
+		text = text[end:]
 	}
-	_, err = dec.Token()
-	return err
+}
+
+// encode is Marshal for a value of ours, which cannot fail.
+func encode(v any) []byte {
+	text, _ := Marshal(v)
+	return text
 }
 
 // SameJSON reports whether a and b are the same value, whatever their spacing,

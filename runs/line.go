@@ -7,10 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
 
-// version is the journal format that this release writes.
-const version = 1
+// Format is the journal format that this release writes.
+const Format = 2
 
 // Every line ends in hashKey, hashLen hex digits and lineEnd.
 const (
@@ -27,11 +28,12 @@ func chain(previous string, body []byte) string {
 	return hex.EncodeToString(h.Sum(nil)[:hashLen/2])
 }
 
-// Line encodes e as the journal's next line. It leaves s as it is.
+// Line encodes e as the journal's next line. It leaves s as it is. In a run of
+// an older format, the event of [State.Upgrade] comes before any other.
 func (s *State) Line(e Event) ([]byte, error) {
 	e.Hash = ""
 	if e.Start != nil {
-		e.V = version
+		e.V = Format
 	}
 	body, err := Marshal(e)
 	if err != nil {
@@ -41,29 +43,76 @@ func (s *State) Line(e Event) ([]byte, error) {
 	return append(body, hashKey+chain(s.Hash, body)+lineEnd...), nil
 }
 
+// Upgrade returns the event that must precede a new line, or nil if s is in the present format.
+func (s *State) Upgrade(now time.Time) *Event {
+	if s.Lines == 0 || s.Format == Format {
+		return nil
+	}
+	return &Event{Time: now, Format: new(Format)}
+}
+
 // Add checks the journal's next line, newline included, and folds it into s.
 // After an error s must not be used to run anything.
 func (s *State) Add(line []byte) (*Event, error) {
-	e := new(Event)
-	err := json.Unmarshal(line, e)
+	e, novelty, err := decodeLine(line)
 	// The version comes first: a newer format may differ in everything else.
-	if s.Lines == 0 && e.V > version {
-		return nil, Stopf(Failed, "newer_format", "the journal has format %d, and this release reads format %d", e.V, version).
-			Hintf("open it with a newer release of agent")
+	if s.Lines == 0 && e.V > Format {
+		return nil, newer("the journal has format %d, and this release reads up to format %d", e.V, Format)
 	}
 	if err == nil {
 		err = s.checkHash(line, e.Hash)
+	}
+	if err == nil && novelty != "" {
+		return nil, newer("line %d of the journal is from a later release: %s", s.Lines+1, novelty)
 	}
 	if err == nil {
 		err = s.apply(e)
 	}
 	if err != nil {
-		return nil, Stopf(Failed, "corrupt", "the journal is damaged at line %d: %v", s.Lines+1, err).
-			Hintf("restore journal.jsonl from a copy; nothing runs from a damaged journal")
+		return nil, damaged(s.Lines+1, err)
 	}
-	s.Hash, s.Updated = e.Hash, e.Time
+	s.Hash = e.Hash
+	s.Updated = e.Time
 	s.Lines++
 	return e, nil
+}
+
+// decodeLine also says what the line holds that this release does not know, if anything.
+func decodeLine(line []byte) (e *Event, novelty string, err error) {
+	e = new(Event)
+	strict := json.NewDecoder(bytes.NewReader(line))
+	strict.DisallowUnknownFields()
+	refused := strict.Decode(e)
+	switch {
+	case refused != nil:
+		// Only an unknown field fails the strict reading and passes the plain one.
+		return e, refused.Error(), json.Unmarshal(line, e)
+	case int(strict.InputOffset()) < len(bytes.TrimSpace(line)):
+		return e, "", errors.New("it is more than one JSON value")
+	case e.Format != nil && *e.Format > Format:
+		return e, fmt.Sprint("format ", *e.Format), nil
+	case e.Decision != nil && !knownVerb(e.Decision.Verb):
+		return e, fmt.Sprintf("unknown verb %q", e.Decision.Verb), nil
+	}
+	return e, "", nil
+}
+
+func newer(format string, args ...any) error {
+	return Stopf(Failed, "newer_format", format, args...).Hintf("open it with a newer release of agent")
+}
+
+func damaged(line int, cause error) error {
+	return Stopf(Failed, "corrupt", "the journal is damaged at line %d: %v", line, cause).
+		Hintf("restore journal.jsonl from a copy; nothing runs from a damaged journal")
+}
+
+// Sound fails as corrupt if a write started, or has a good result, outside any
+// approval. Such a journal can be looked at, and nothing may run from it.
+func (s *State) Sound() error {
+	if s.unapproved == 0 {
+		return nil
+	}
+	return damaged(s.unapproved, errors.New("it records a write that has no approval"))
 }
 
 func (s *State) checkHash(line []byte, hash string) error {

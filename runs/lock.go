@@ -45,6 +45,7 @@ func (d Dir) acquire(id, user string) (*flock.Flock, error) {
 	host, _ := os.Hostname()
 	// The name is a courtesy: a full disk must not keep a run from being looked at.
 	_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "%s, process %d on %s\n", user, os.Getpid(), host), 0o600)
+	Share(lock.Path())
 	return lock, nil
 }
 

@@ -6,42 +6,49 @@ import (
 	"strings"
 )
 
-// Seen takes a source of the form TOOL.KEY, and reports whether value stands
-// under KEY, at any depth, in a good result of TOOL that is one or more JSON
-// values. A list on either side counts as its elements.
-func (s *State) Seen(source string, value json.RawMessage) bool {
-	tool, key, _ := strings.Cut(source, ".")
-	missing := map[string]bool{}
-	for _, v := range elements(decode(value)) {
-		missing[canonicalValue(v)] = true
-	}
-	for _, t := range slices.Backward(s.Turns) {
-		for _, c := range t.Calls {
-			if len(missing) > 0 && c.Tool == tool && c.Result != nil && c.Result.Code == "" {
-				for _, v := range decodeAll([]byte(c.Result.Text)) {
-					strike(missing, key, v)
-				}
-			}
-		}
-	}
-	return len(missing) == 0
+// sightings are the values under one TOOL.KEY in the first read good results.
+type sightings struct {
+	values map[string]bool
+	read   int
 }
 
-// strike removes from missing each value that stands under key in node.
-func strike(missing map[string]bool, key string, node any) {
+// Seen takes a source of the form TOOL.KEY, and reports whether value stands
+// under KEY, at any depth, in a good result of TOOL that is one or more JSON
+// values. A list on either side counts as its elements. It keeps an index in s,
+// so it must not be called from two goroutines at once.
+func (s *State) Seen(source string, value json.RawMessage) bool {
+	if s.seen == nil {
+		s.seen = map[string]*sightings{}
+	}
+	found := s.seen[source]
+	if found == nil {
+		found = &sightings{values: map[string]bool{}}
+		s.seen[source] = found
+	}
+	tool, key, _ := strings.Cut(source, ".")
+	for _, c := range s.good[found.read:] {
+		if c.Tool == tool {
+			found.collect(key, decodeAll([]byte(c.Result.Text)))
+		}
+	}
+	found.read = len(s.good)
+	return !slices.ContainsFunc(elements(decode(value)), func(v any) bool { return !found.values[canonicalValue(v)] })
+}
+
+func (found *sightings) collect(key string, node any) {
 	switch node := node.(type) {
 	case []any:
 		for _, child := range node {
-			strike(missing, key, child)
+			found.collect(key, child)
 		}
 	case map[string]any:
 		for name, child := range node {
 			if name == key {
 				for _, v := range elements(child) {
-					delete(missing, canonicalValue(v))
+					found.values[canonicalValue(v)] = true
 				}
 			}
-			strike(missing, key, child)
+			found.collect(key, child)
 		}
 	}
 }

@@ -1,16 +1,9 @@
 package runs
 
-import (
-	"fmt"
-	"strings"
-)
-
 const (
 	bytesPerToken = 4
 	// messageOverhead stands for a message's role and framing, in bytes.
 	messageOverhead = 16
-	// stubBytes is how much of a shortened result stays.
-	stubBytes = 100
 )
 
 // size measures the conversation in bytes, which stand in for tokens until a
@@ -30,11 +23,12 @@ func (s *State) say(m Message) {
 	}
 }
 
-func agentSize(a *Agent) int {
-	n := len(a.Instructions) + len(a.Schema)
-	for i := range a.Tools {
-		offer := a.Tools[i].Offer()
-		n += messageOverhead + len(a.Tools[i].Name) + len(offer.Description) + len(offer.Parameters)
+// preamble is the size of what each request carries beside the conversation.
+func (s *State) preamble() int {
+	n := len(s.Instructions()) + len(s.Agent.Schema)
+	for _, t := range s.Offered() {
+		offer := t.Offer()
+		n += messageOverhead + len(t.Name) + len(offer.Description) + len(offer.Parameters)
 	}
 	return n
 }
@@ -66,45 +60,4 @@ func (s *State) Context() int {
 func (s *State) Estimate(r *Reply) Tokens {
 	in, out := s.NextInput(), (replySize(r)+len(r.Reasoning))/bytesPerToken
 	return Tokens{Input: in, Output: out, Total: in + out, Estimated: true}
-}
-
-// CutTo plans the smallest cut that brings Context down to tokens, or failing
-// that the largest there is. It never touches the newest turn, and returns nil
-// if nothing is left to shorten.
-func (s *State) CutTo(tokens int) *Cut {
-	excess := int(float64(s.size.now) * (1 - float64(tokens)/float64(max(s.Context(), 1))))
-	var cut *Cut
-	for _, m := range s.Messages {
-		if m.Role != ToolRole || m.Turn.N <= s.Cut || m.Turn == s.Last() {
-			continue
-		}
-		if saved := len(m.Text) - len(stub(m.Text)); saved > 0 {
-			cut = &Cut{Through: m.Turn.N}
-			if excess -= saved; excess <= 0 {
-				break
-			}
-		}
-	}
-	return cut
-}
-
-func (s *State) shorten(through int) {
-	for i := range s.Messages {
-		if m := &s.Messages[i]; m.Role == ToolRole && m.Turn.N > s.Cut && m.Turn.N <= through {
-			short := stub(m.Text)
-			s.size.now -= len(m.Text) - len(short)
-			m.Text = short
-		}
-	}
-	s.Cut = max(s.Cut, through)
-}
-
-// stub is part of the journal's format: a recorded cut must give the same text
-// in every release.
-func stub(text string) string {
-	if len(text) <= 2*stubBytes {
-		return text
-	}
-	head := strings.ToValidUTF8(text[:stubBytes], "")
-	return fmt.Sprintf("%s\n[%d more bytes cut to save context]", head, len(text)-len(head))
 }

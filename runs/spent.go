@@ -1,5 +1,10 @@
 package runs
 
+import (
+	"cmp"
+	"math"
+)
+
 // Spent is what a run has used since the user's last message.
 type Spent struct {
 	Turns, Tokens int
@@ -9,13 +14,63 @@ type Spent struct {
 	// call last wrote, and Repeats says how often.
 	Repeated *Call
 	Repeats  int
+	// Cost is that of the requests whose cost is known, and Unpriced is true if there are others.
+	Cost     float64
+	Unpriced bool
 
 	results map[string]map[string]int // by call, then by result
 }
 
-func (s *State) spend(t Tokens) {
+// cost adds up the requests of a whole run.
+type cost struct {
+	sum              float64
+	priced, unpriced bool
+}
+
+// Cost is that of the whole run, or nil if a part of it is not known.
+func (s *State) Cost() *float64 {
+	if !s.cost.priced || s.cost.unpriced {
+		return nil
+	}
+	return new(s.cost.sum)
+}
+
+// Of is the cost of t, or nil if there is no price or t is only an estimate.
+func (p *Price) Of(t Tokens) *float64 {
+	if p == nil || t.Estimated || t.Input+t.Output == 0 {
+		return nil
+	}
+	cached := min(t.Cached, t.Input)
+	// Some servers count reasoning in the total alone, and bill it as output.
+	output := max(t.Output, t.Total-t.Input)
+	sum := float64(t.Input-cached)*p.Input + float64(cached)**cmp.Or(p.Cached, &p.Input) + float64(output)*p.Output
+	return new(AddCost(0, sum/1e6))
+}
+
+// AddCost is a+b without the error of binary fractions, so that ten costs of 0.1 reach a limit of 1.
+func AddCost(a, b float64) float64 {
+	const places = 1e12
+	return min(math.Round((a+b)*places)/places, math.MaxFloat64)
+}
+
+func (s *State) spend(t Tokens, cost *float64) {
 	s.Tokens = s.Tokens.Plus(t)
 	s.Spent.Tokens += t.Total
+	switch {
+	case cost != nil:
+		s.cost.priced = true
+		s.cost.sum = AddCost(s.cost.sum, *cost)
+		s.Spent.Cost = AddCost(s.Spent.Cost, *cost)
+	case t.Total > 0:
+		s.cost.unpriced = true
+		s.Spent.Unpriced = true
+	}
+}
+
+func (s *Spent) forgetRepeats() {
+	s.results = nil
+	s.Repeated = nil
+	s.Repeats = 0
 }
 
 func (s *Spent) count(c *Call, result string) {
@@ -25,8 +80,9 @@ func (s *Spent) count(c *Call, result string) {
 		results = map[string]int{}
 	}
 	// A write changes the world, so every other call deserves a fresh start.
-	if s.results == nil || c.Write && c.Result.Code == "" {
-		s.results, s.Repeated, s.Repeats = map[string]map[string]int{}, c, 0
+	if s.results == nil || c.Write && !c.Failed() {
+		s.results = map[string]map[string]int{}
+		s.Repeated, s.Repeats = c, 0
 		for _, n := range results {
 			s.Repeats = max(s.Repeats, n)
 		}

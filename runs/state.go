@@ -1,6 +1,9 @@
 package runs
 
 import (
+	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +19,8 @@ type State struct {
 	// Hash is that of the last line, and Lines counts them.
 	Hash  string
 	Lines int
+	// Format is that of the last line.
+	Format int
 
 	Turns []*Turn
 	// Ended counts the turns in which every call has its result.
@@ -24,10 +29,15 @@ type State struct {
 	// Attempts are the failed requests since the last reply.
 	Attempts []Attempt
 	// Messages is the conversation to send, after the instructions. It only
-	// grows, and its entries change only when Cut does.
+	// grows, and its entries change only when Cuts does.
 	Messages []Message
-	// Cut is the last turn whose results are shortened in Messages.
-	Cut int
+	// Cut is the last turn of which all results are shortened, and Cuts counts the cuts.
+	Cut, Cuts int
+	// Role names the agent that has the conversation, in a file with several.
+	Role string
+	// Steps are those of all the run's plans, by number. Queue holds the ones
+	// that the model has not yet ended its turn on.
+	Steps, Queue []*Call
 	// Tokens is the total of the whole run.
 	Tokens Tokens
 	// Spent is what counts against the limits.
@@ -37,6 +47,16 @@ type State struct {
 	Cancelled *Decision
 
 	size size
+	cost cost
+	// stepOf finds a step by its id.
+	stepOf map[string]*Call
+	// open counts the calls of the last turn that have no result.
+	open int
+	// good holds the calls with a good result, in the order that they ended.
+	good []*Call
+	seen map[string]*sightings
+	// unapproved is the first line that records a write outside any approval.
+	unapproved int
 }
 
 // Turn is one reply and its calls.
@@ -50,9 +70,23 @@ type Turn struct {
 	Attempts []Attempt
 	// Sent counts the messages of the request, the instructions included.
 	Sent int
+	// Steps are the plan that a reply with no calls puts up for approval.
+	Steps []*Call
+	// Role is the agent that replied, and Format that of the reply's line.
+	Role   string
+	Format int
 }
 
-// Call is a call and what has become of it.
+// Work is what must have a result before the turn ends: its steps, or else its calls.
+func (t *Turn) Work() []*Call {
+	if t.Steps != nil {
+		return t.Steps
+	}
+	return t.Calls
+}
+
+// Call is a call and what has become of it. A queued call is there twice: in
+// its turn with the result Queued, and under the same id as a step.
 type Call struct {
 	// ID is TURN.POSITION.
 	ID string
@@ -71,6 +105,26 @@ type Call struct {
 	Ended time.Time
 	// Shown is what the approver was shown of the write.
 	Shown *Pending
+	// Echo is the arguments as they go back to the model: as it wrote them, or cut.
+	Echo json.RawMessage
+	// Step is the number of a step, and References are those in its approved arguments.
+	Step       int
+	References []Reference
+	// EditedBy replaced the model's arguments.
+	EditedBy string
+	// LeftOut is true of a write that a confirm of others rejected.
+	LeftOut bool
+	// WasLost is true once the write has been unknown.
+	WasLost bool
+	// StartedElsewhere is true of a step that the run this one was forked from has started.
+	StartedElsewhere bool
+
+	// template is a step's arguments with its references still in them.
+	template json.RawMessage
+	// queued is true of a step until a turn takes it up.
+	queued bool
+	// wasInFlight is what InFlight was before the last start.
+	wasInFlight bool
 
 	// The loop sets the rest on the copy that it hands to the tools.
 
@@ -80,6 +134,11 @@ type Call struct {
 	Excused []string
 	// Format1 asks for a file write to be shown and made as format 1 did it.
 	Format1 bool
+}
+
+// Failed reports whether the call has a bad result.
+func (c *Call) Failed() bool {
+	return c.Result != nil && c.Result.Code != "" && c.Result.Code != Queued
 }
 
 // The roles of a message.
@@ -93,7 +152,8 @@ const (
 type Message struct {
 	Role string
 	Text string
-	// Turn is the turn of an assistant or tool message.
+	// Turn is the turn of an assistant or tool message, or of the user message
+	// that carries the results of its Steps.
 	Turn *Turn
 	// Call is the call that a tool message answers.
 	Call *Call
@@ -107,8 +167,11 @@ func (s *State) Last() *Turn {
 	return s.Turns[len(s.Turns)-1]
 }
 
-// Call returns the call with that id, or nil.
+// Call returns the step or else the call with that id, or nil.
 func (s *State) Call(id string) *Call {
+	if step := s.stepOf[id]; step != nil {
+		return step
+	}
 	turn, _, _ := strings.Cut(id, ".")
 	if n, _ := strconv.Atoi(turn); n >= 1 && n <= len(s.Turns) {
 		for _, c := range s.Turns[n-1].Calls {
@@ -125,8 +188,8 @@ func (s *State) Unfinished() []*Call {
 	if s.Ended == len(s.Turns) {
 		return nil
 	}
-	var calls []*Call
-	for _, c := range s.Last().Calls {
+	calls := make([]*Call, 0, s.open)
+	for _, c := range s.Last().Work() {
 		if c.Result == nil {
 			calls = append(calls, c)
 		}
@@ -155,15 +218,25 @@ func (s *State) OpenPause() *Pause {
 
 // Answer returns the model's answer to the user's last message, if it gave one.
 func (s *State) Answer() (string, bool) {
-	if n := len(s.Messages); n > 0 && s.Messages[n-1].Role == Assistant && len(s.Last().Calls) == 0 {
+	if n := len(s.Messages); n > 0 && s.Messages[n-1].Role == Assistant && len(s.Last().Work()) == 0 {
 		return s.Messages[n-1].Text, true
 	}
 	return "", false
 }
 
-// Standing is where the journal leaves the run. It cannot tell a run that was
+// Question returns what an Asking run wants to know from the user.
+func (s *State) Question() (string, bool) {
+	if s.Where().Status != Asking || s.open == 0 {
+		return "", false
+	}
+	var arguments struct{ Question string }
+	_ = json.Unmarshal(s.Unfinished()[0].Arguments, &arguments) // it passed its schema
+	return arguments.Question, true
+}
+
+// Where is where the journal leaves the run. It cannot tell a run that was
 // killed from one that a process holds: both are Stopped.
-func (s *State) Standing() Stop {
+func (s *State) Where() Stop {
 	_, answered := s.Answer()
 	switch p := s.OpenPause(); {
 	case s.Cancelled != nil:
@@ -176,4 +249,30 @@ func (s *State) Standing() Stop {
 		return Stop{Status: Done}
 	}
 	return Stop{Status: Stopped}
+}
+
+// Standing is where the journal leaves the run.
+//
+// Deprecated: use [State.Where]. Elsewhere the word is for a kind of decision.
+func (s *State) Standing() Stop { return s.Where() }
+
+// Snapshot returns a copy that stays as it is while the last turn's calls get their results.
+func (s *State) Snapshot() *State {
+	copied := *s
+	copied.seen = nil
+	copied.stepOf = maps.Clone(s.stepOf)
+	copied.Spent.results = nil
+	if s.open == 0 {
+		return &copied
+	}
+	last := *s.Last()
+	last.Calls = slices.Clone(last.Calls)
+	for i, c := range last.Calls {
+		last.Calls[i] = new(*c)
+	}
+	copied.Turns = slices.Clone(s.Turns)
+	copied.Turns[last.N-1] = &last
+	copied.Messages = slices.Clone(s.Messages)
+	copied.Messages[len(s.Messages)-1].Turn = &last
+	return &copied
 }

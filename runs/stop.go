@@ -18,6 +18,7 @@ const (
 	Unknown     = "unknown"
 	Busy        = "busy"
 	Interrupted = "interrupted"
+	Asking      = "asking"
 	Running     = "running"
 	Stopped     = "stopped"
 )
@@ -34,6 +35,8 @@ type Stop struct {
 	Status  string `json:"status"`
 	Code    string `json:"code,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Lost is what is known of a write that the stop cut short, for whoever settles it.
+	Lost string `json:"lost,omitempty"`
 	// Hint tells a person what to do next. It is not stored.
 	Hint string `json:"-"`
 }

@@ -28,6 +28,7 @@ func (t Tether) Start(cmd *exec.Cmd) error {
 		return err
 	}
 	defer f.Close()
+	Share(string(t))
 	if err := bequeath(f, cmd); err != nil {
 		return err
 	}
@@ -41,7 +42,8 @@ func (t Tether) Start(cmd *exec.Cmd) error {
 // Watch names a running program as the one that makes the write.
 func (t Tether) Watch(pid int) {
 	if born := birth(pid); t != "" && born != "" {
-		_ = os.WriteFile(string(t), fmt.Appendf(nil, "%d %s\n", pid, born), 0o600) // if it fails, the lock still stands
+		_ = os.WriteFile(string(t), fmt.Appendf(nil, "%d %s\n", pid, born), 0o600) // if not, the lock still stands
+		Share(string(t))
 	}
 }
 

@@ -108,7 +108,7 @@ func (w *host) attempt(ctx context.Context, j *journal, t task) (out outcome, er
 }
 
 // drive gives the request to the engine, with this worker's tools, folder and model.
-func (w *host) drive(ctx context.Context, j *journal, s *runs.State, t task) loop.Outcome {
+func (w *host) drive(ctx context.Context, j *journal, s *runs.State, t task) loop.Ending {
 	session := w.session(store{j, s})
 	defer session.Close()
 	settings := w.Settings
@@ -123,7 +123,7 @@ func (w *host) drive(ctx context.Context, j *journal, s *runs.State, t task) loo
 		if t.Request.cancels() { // that runs nothing, and must be possible when the old file is gone
 			session.AutoConfirm = nil
 		} else if where := config.Differs(&s.Agent, &w.Agent); where != "" {
-			return loop.Outcome{Stop: *changedStop(j.id, where)}
+			return loop.Ending{Stop: *changedStop(j.id, where)}
 		}
 		limits{&s.Settings.MaxTurns, &s.Settings.TokenBudget, &s.Settings.MaxRepeats}.apply(&settings)
 		t.Request.Limits.apply(&settings)

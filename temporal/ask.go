@@ -82,7 +82,7 @@ func (a *app) ask(ctx context.Context, s start, json bool) error {
 		fmt.Println(id)
 	}
 	if a.detach && fresh {
-		return a.Report(view.Ending{ID: id, Outcome: loop.Outcome{Stop: runs.Stop{Status: runs.Running}}})
+		return a.Report(view.Ending{ID: id, Ending: loop.Ending{Stop: runs.Stop{Status: runs.Running}}})
 	}
 	return a.send(ctx, info, request{Limits: s.Limits, Watch: fresh})
 }

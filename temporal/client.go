@@ -59,15 +59,15 @@ func (a *app) send(ctx context.Context, info *workflowpb.WorkflowExecutionInfo, 
 		}
 	}
 	decided := req.Decision != nil && out.Status != runs.Running // till then the gate has not spoken
-	return a.Report(view.Ending{Outcome: out, ID: r.id, State: state, Decided: decided})
+	return a.Report(view.Ending{Ending: out, ID: r.id, State: state, Decided: decided})
 }
 
-func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) (*runs.State, loop.Outcome, error) {
+func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) (*runs.State, loop.Ending, error) {
 	var out *outcome
 	if isOpen {
 		var err error
 		if out, err = a.update(ctx, r, req); err != nil {
-			return nil, loop.Outcome{}, err
+			return nil, loop.Ending{}, err
 		}
 	}
 	if out != nil && out.Size == 0 {
@@ -75,7 +75,7 @@ func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) 
 	}
 	stored, err := r.read(ctx)
 	if err != nil {
-		return nil, loop.Outcome{}, err
+		return nil, loop.Ending{}, err
 	}
 	if out != nil {
 		s, err := runs.Fold(stored.Data[:min(out.Size, stored.Size)], nil) // the run may have gone on since
@@ -83,10 +83,10 @@ func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) 
 	}
 	s, err := runs.Fold(stored.Data, nil)
 	if err != nil {
-		return nil, loop.Outcome{}, err
+		return nil, loop.Ending{}, err
 	}
 	if !over(s) {
-		return nil, loop.Outcome{Stop: *closedStop(r.id)}, nil
+		return nil, loop.Ending{Stop: *closedStop(r.id)}, nil
 	}
 	// With a run that is over the gate needs no journal, no tools and no model.
 	runner := loop.Runner{State: s}
@@ -94,7 +94,7 @@ func (a *app) exchange(ctx context.Context, r remote, isOpen bool, req request) 
 }
 
 func over(s *runs.State) bool {
-	status := s.Standing().Status
+	status := s.Where().Status
 	return status == runs.Done || status == runs.Cancelled
 }
 
@@ -103,13 +103,13 @@ func closedStop(id string) *runs.Stop {
 		Hintf("%s", fullStop(id).Hint)
 }
 
-func (o *outcome) stop() loop.Outcome {
+func (o *outcome) stop() loop.Ending {
 	o.Outcome.Hint = o.Hint
 	return o.Outcome
 }
 
 func stopped(stop *runs.Stop, size int) *outcome {
-	return &outcome{Outcome: loop.Outcome{Stop: *stop}, Hint: stop.Hint, Size: size}
+	return &outcome{Outcome: loop.Ending{Stop: *stop}, Hint: stop.Hint, Size: size}
 }
 
 // update returns nil if the workflow has closed.

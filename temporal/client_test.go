@@ -123,7 +123,7 @@ func TestAnUpdateDeliveredTwice(t *testing.T) {
 	for range 2 {
 		handle, err := w.server.client.UpdateWorkflow(t.Context(), client.UpdateWorkflowOptions{
 			WorkflowID: w.id, UpdateID: "once", UpdateName: resumeUpdate, WaitForStage: client.WorkflowUpdateStageCompleted,
-			Args: []any{request{Decision: &loop.Decision{Verb: runs.Confirm, By: "ops"}}},
+			Args: []any{request{Decision: &loop.Intent{Verb: runs.Confirm, By: "ops"}}},
 		})
 		must(t, err)
 		must(t, handle.Get(t.Context(), nil))

@@ -74,7 +74,7 @@ func describe(info *workflowpb.WorkflowExecutionInfo, stored page) audit.Entry {
 	case err != nil:
 		stop = *runs.AsStop(err)
 	case over(s):
-		stop = s.Standing()
+		stop = s.Where()
 	case !open(info):
 		stop = *closedStop(id)
 	case stored.Running:
@@ -82,7 +82,7 @@ func describe(info *workflowpb.WorkflowExecutionInfo, stored page) audit.Entry {
 	case stored.Full:
 		stop = *fullStop(id)
 	default:
-		stop = s.Standing()
+		stop = s.Where()
 	}
 	entry := audit.Entry{Result: audit.Summarize(s, stop), Began: info.StartTime.AsTime()}
 	if entry.RunID = id; s != nil {

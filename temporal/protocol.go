@@ -40,7 +40,7 @@ type limits struct {
 
 // request is the argument of the update.
 type request struct {
-	Decision *loop.Decision `json:",omitempty"`
+	Decision *loop.Intent `json:",omitempty"`
 	Limits   limits
 	// Watch asks only for the outcome of the latest request.
 	Watch bool `json:",omitempty"`
@@ -61,7 +61,7 @@ type task struct {
 
 // outcome is the result of the activity, and of the update.
 type outcome struct {
-	Outcome loop.Outcome
+	Outcome loop.Ending
 	// Hint is the Stop's own, which its JSON leaves out.
 	Hint string `json:",omitempty"`
 	// Size is that of the journal at the stop.

@@ -25,13 +25,13 @@ With no agent file, the model can read and edit the files in this folder.`,
   agent ask -f desk/agent.yaml --run-id "job-$CI_JOB_ID" --json "close INC-7"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.run(cmd, &f, func(ctx context.Context, s *engine.Session) (loop.Outcome, error) {
+			return a.run(cmd, &f, func(ctx context.Context, s *engine.Session) (loop.Ending, error) {
 				draft, err := s.Draft(runID, f.Overrides)
 				if err != nil {
-					return loop.Outcome{}, err
+					return loop.Ending{}, err
 				}
 				if draft.Prompt, err = f.prompt(ctx, s, args); err != nil {
-					return loop.Outcome{}, err
+					return loop.Ending{}, err
 				}
 				return s.Ask(ctx, draft)
 			})

@@ -67,7 +67,7 @@ func (f *Front) Prompt(ctx context.Context, args []string) (string, error) {
 }
 
 // Decision returns nil if the flags make none.
-func (f *Front) Decision() (*loop.Decision, error) { return f.decision.decision(f.ask.user()) }
+func (f *Front) Decision() (*loop.Intent, error) { return f.decision.decision(f.ask.user()) }
 
 // Overrides are the flags that change an agent file or a run.
 func (f *Front) Overrides() engine.Overrides { return f.ask.Overrides }
@@ -77,7 +77,7 @@ func (f *Front) Process() engine.Process { return f.ask.process(f.dir()) }
 
 // Report prints how a request ended, and returns its exit code as an error.
 func (f *Front) Report(e view.Ending) error {
-	if isPause(e.Outcome) {
+	if isPause(e.Ending) {
 		f.view.Pause(audit.Summarize(e.State, e.Stop))
 	}
 	code := f.report(e, f.progress)

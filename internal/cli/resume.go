@@ -35,7 +35,7 @@ The run keeps a change of model or limits.`,
   agent resume r1 "and who owns it?"`,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.run(cmd, &f.runFlags, func(ctx context.Context, s *engine.Session) (loop.Outcome, error) {
+			return a.run(cmd, &f.runFlags, func(ctx context.Context, s *engine.Session) (loop.Ending, error) {
 				return a.resume(ctx, s, &f, args)
 			})
 		},
@@ -51,7 +51,7 @@ The run keeps a change of model or limits.`,
 	return cmd
 }
 
-func (a *app) resume(ctx context.Context, s *engine.Session, f *resumeFlags, args []string) (loop.Outcome, error) {
+func (a *app) resume(ctx context.Context, s *engine.Session, f *resumeFlags, args []string) (loop.Ending, error) {
 	if f.File != "" {
 		a.view.Again = append(a.view.Again, "-f", f.File)
 	}
@@ -60,14 +60,14 @@ func (a *app) resume(ctx context.Context, s *engine.Session, f *resumeFlags, arg
 	}
 	req, err := f.request(s.User, args)
 	if err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	if len(args) > 0 {
 		return s.Resume(ctx, args[0], req, f.Overrides)
 	}
 	id, err := engine.OnlyWaiting(s.Dir)
 	if err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	return s.Resume(ctx, id, req, f.Overrides)
 }
@@ -116,7 +116,7 @@ func (f *decisionFlags) register(cmd *cobra.Command) {
 }
 
 // decision returns nil if the flags make none.
-func (f *decisionFlags) decision(by string) (*loop.Decision, error) {
+func (f *decisionFlags) decision(by string) (*loop.Intent, error) {
 	var verbs []string
 	for verb, given := range map[string]bool{runs.Confirm: f.confirm, runs.Reject: f.reject, runs.Cancel: f.cancel} {
 		if given {
@@ -137,7 +137,7 @@ func (f *decisionFlags) decision(by string) (*loop.Decision, error) {
 		return nil, engine.Usage("--only needs --confirm, and call ids such as 2.1,2.3")
 	case len(verbs) == 1:
 		expect := strings.TrimSpace(f.expect)
-		return &loop.Decision{Verb: verbs[0], By: by, Reason: f.reason, Expect: expect, Only: f.only}, nil
+		return &loop.Intent{Verb: verbs[0], By: by, Reason: f.reason, Expect: expect, Only: f.only}, nil
 	case f.expect != "" || f.reason != "":
 		return nil, engine.Usage("--expect and --reason need a decision: --confirm, --reject, --cancel or --settle")
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // opening is the first request of a command.
-type opening func(context.Context, *engine.Session) (loop.Outcome, error)
+type opening func(context.Context, *engine.Session) (loop.Ending, error)
 
 // run is what ask and resume share: take the run to a stop with first, put
 // each pause to the person at the terminal, and report how it ended.
@@ -53,7 +53,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, first opening) error {
 		if out.Status == runs.Unknown || !f.canAsk(s) {
 			break
 		}
-		var d *loop.Decision
+		var d *loop.Intent
 		if d, err = person.Decide(ctx); d == nil {
 			break
 		}
@@ -63,12 +63,12 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, first opening) error {
 		return err
 	}
 	if err != nil {
-		out = loop.Outcome{Stop: *runs.AsStop(err)}
+		out = loop.Ending{Stop: *runs.AsStop(err)}
 	}
-	return a.report(view.Ending{Outcome: out, ID: s.ID, State: s.State, Decided: s.Request.Decision != nil}, progress)
+	return a.report(view.Ending{Ending: out, ID: s.ID, State: s.State, Decided: s.Request.Decision != nil}, progress)
 }
 
-func isPause(out loop.Outcome) bool { return out.Status == runs.Waiting || out.Status == runs.Unknown }
+func isPause(out loop.Ending) bool { return out.Status == runs.Waiting || out.Status == runs.Unknown }
 
 // canAsk reports whether someone who may decide is at the terminal.
 func (f *runFlags) canAsk(s *engine.Session) bool {

@@ -50,7 +50,7 @@ func (a *app) show(id string, turn int, markdown bool) error {
 	if err != nil {
 		return err
 	}
-	sent, reply, err := audit.Seen(journal, turn)
+	sent, reply, err := audit.Conversation(journal, turn)
 	if err != nil {
 		return err
 	}

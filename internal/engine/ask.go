@@ -40,7 +40,7 @@ func (s *Session) Draft(id string, o Overrides) (*Draft, error) {
 }
 
 // Ask begins the run, or resumes the one that has its id and its prompt.
-func (s *Session) Ask(ctx context.Context, d *Draft) (loop.Outcome, error) {
+func (s *Session) Ask(ctx context.Context, d *Draft) (loop.Ending, error) {
 	if !d.exists {
 		if out, err := s.Begin(ctx, &d.Start); !errors.Is(err, errExists) {
 			return out, err
@@ -50,7 +50,7 @@ func (s *Session) Ask(ctx context.Context, d *Draft) (loop.Outcome, error) {
 		if run.Prompt != d.Prompt {
 			return runs.Settings{}, runExists("run %s exists, with another prompt", run.ID)
 		}
-		return s.resumed(run, d.overrides, run.Standing().Status != runs.Done)
+		return s.resumed(run, d.overrides, run.Where().Status != runs.Done)
 	})
 }
 
@@ -59,9 +59,9 @@ func runExists(format, id string) error {
 }
 
 // Begin makes a new run and takes it to its first stop.
-func (s *Session) Begin(ctx context.Context, start *runs.Start) (loop.Outcome, error) {
+func (s *Session) Begin(ctx context.Context, start *runs.Start) (loop.Ending, error) {
 	if err := s.Prepare(ctx, start.ID, &start.Agent, &start.Settings); err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	return s.Run(ctx, start.ID, loop.Request{Start: start})
 }

@@ -37,7 +37,7 @@ func remove(dir runs.Dir, id string, then time.Time) (gone bool, err error) {
 		return false, err
 	}
 	// A follow-up may have come since the listing, so the lock decides.
-	if !isOver(s.Standing().Status, s.Updated, then) {
+	if !isOver(s.Where().Status, s.Updated, then) {
 		return false, folder.Close()
 	}
 	err = folder.Remove()

@@ -13,17 +13,17 @@ import (
 )
 
 // Resume takes a stored run to its next stop, under o. It completes req.Settings.
-func (s *Session) Resume(ctx context.Context, id string, req loop.Request, o Overrides) (loop.Outcome, error) {
+func (s *Session) Resume(ctx context.Context, id string, req loop.Request, o Overrides) (loop.Ending, error) {
 	return s.resume(ctx, id, req, func(run *runs.State) (runs.Settings, error) {
 		cancels := req.Decision != nil && req.Decision.Verb == runs.Cancel
-		goesOn := !cancels && run.Standing().Status != runs.Done
+		goesOn := !cancels && run.Where().Status != runs.Done
 		return s.resumed(run, o, goesOn || req.FollowUp != "")
 	})
 }
 
 // Decide answers the pause at which this session last stopped, as its user.
 // The run was let go there, so another process may have decided first.
-func (s *Session) Decide(ctx context.Context, d loop.Decision) (loop.Outcome, error) {
+func (s *Session) Decide(ctx context.Context, d loop.Intent) (loop.Ending, error) {
 	d.By, d.Expect = s.User, s.State.OpenPause().Digest
 	req := loop.Request{Decision: &d, ApplyOnly: s.Request.ApplyOnly}
 	settings := *cmp.Or(s.Request.Settings, &s.State.Settings)
@@ -33,18 +33,18 @@ func (s *Session) Decide(ctx context.Context, d loop.Decision) (loop.Outcome, er
 // adjuster gives the settings under which a held run goes on.
 type adjuster func(*runs.State) (runs.Settings, error)
 
-func (s *Session) resume(ctx context.Context, id string, req loop.Request, adjust adjuster) (loop.Outcome, error) {
+func (s *Session) resume(ctx context.Context, id string, req loop.Request, adjust adjuster) (loop.Ending, error) {
 	state, err := s.Store.Hold(id, s.User, false)
 	if err == nil || runs.AsStop(err).Status != runs.Invalid {
 		s.ID, s.State = id, state
 	}
 	if err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	defer s.Store.Release()
 	settings, err := adjust(state)
 	if err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	req.Settings, req.Moved = &settings, !isFolder(state.Settings.Workdir)
 	return s.drive(ctx, state, req)

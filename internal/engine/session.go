@@ -56,31 +56,31 @@ type Session struct {
 var errExists = errors.New("the run exists")
 
 // Run gives the loop a request that has its Start or its Settings, and takes the run to its next stop.
-func (s *Session) Run(ctx context.Context, id string, req loop.Request) (loop.Outcome, error) {
+func (s *Session) Run(ctx context.Context, id string, req loop.Request) (loop.Ending, error) {
 	state, err := s.Store.Hold(id, s.User, req.Start != nil)
 	if err == nil || runs.AsStop(err).Status == runs.Busy {
 		s.ID = id
 	}
 	if err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	defer s.Store.Release()
 	if req.Start != nil && state.Lines > 0 {
 		s.Close()
-		return loop.Outcome{}, errExists
+		return loop.Ending{}, errExists
 	}
 	return s.drive(ctx, state, req)
 }
 
 // drive is the one place where a [loop.Runner] is put together. The run is held.
-func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request) (loop.Outcome, error) {
+func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request) (loop.Ending, error) {
 	agent, settings := state.Agent, req.Settings
 	if req.Start != nil {
 		agent, settings = req.Start.Agent, &req.Start.Settings
 	}
 	agent.Secrets = slices.Concat(agent.Secrets, s.Secrets)
 	if err := s.equip(s.ID, &agent, settings); err != nil {
-		return loop.Outcome{}, err
+		return loop.Ending{}, err
 	}
 	s.State, s.Request = state, req
 	runner := &loop.Runner{
@@ -89,7 +89,7 @@ func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request
 		Connect:  func() (loop.Model, error) { return s.connect(settings) },
 		Standing: loop.AutoConfirm(s.User, s.AutoConfirm),
 		Calling:  s.Watcher.Calling,
-		Recorded: func(e *runs.Event) { s.Watcher.Recorded(state, e) },
+		Folded:   func(e *runs.Event) { s.Watcher.Recorded(state, e) },
 	}
 	if settings.RecordedTools {
 		runner.Tools = tools.Recorded{Box: s.box, From: s.replayed}

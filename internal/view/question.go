@@ -15,7 +15,7 @@ import (
 type Person struct{ lines chan string }
 
 // Decide asks about the pause just shown. It returns nil if the person leaves it open.
-func (p *Person) Decide(ctx context.Context) (*loop.Decision, error) {
+func (p *Person) Decide(ctx context.Context) (*loop.Intent, error) {
 	// A yes typed twice at the last question must not answer this one.
 	for len(p.lines) > 0 {
 		<-p.lines
@@ -38,9 +38,9 @@ func (p *Person) Decide(ctx context.Context) (*loop.Decision, error) {
 			case word == "":
 				return nil, nil
 			case (word == "y" || word == "yes") && reason == "":
-				return &loop.Decision{Verb: runs.Confirm}, nil
+				return &loop.Intent{Verb: runs.Confirm}, nil
 			case word == "n" || word == "no":
-				return &loop.Decision{Verb: runs.Reject, Reason: strings.TrimSpace(reason)}, nil
+				return &loop.Intent{Verb: runs.Reject, Reason: strings.TrimSpace(reason)}, nil
 			}
 		case <-ctx.Done():
 			fmt.Fprintln(os.Stderr)

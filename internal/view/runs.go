@@ -105,7 +105,7 @@ func (v *View) Forked(s, original *runs.State, from string, turn int) error {
 			audit.Result
 			ForkOf         string       `json:"fork_of"`
 			OriginalWrites []audit.Call `json:"original_writes,omitempty"`
-		}{audit.Summarize(s, s.Standing()), from, audit.Summarize(original, original.Standing()).Writes})
+		}{audit.Summarize(s, s.Where()), from, audit.Summarize(original, original.Where()).Writes})
 	}
 	_, err := fmt.Println(s.ID)
 	return err

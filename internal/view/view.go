@@ -21,7 +21,7 @@ type View struct {
 
 // Ending is how a request to a run ended.
 type Ending struct {
-	loop.Outcome
+	loop.Ending
 	ID string
 	// State is nil if the run was not read.
 	State *runs.State

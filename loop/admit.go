@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"context"
+
+	"agent/runs"
+)
+
+// admit records what the request itself brings: a new run, or settings, a
+// decision and a message. It records none of a request that is turned down.
+func (r *Runner) admit(ctx context.Context, req Request) (v verdict, err error) {
+	s := r.State
+	if req.Start != nil {
+		if err := r.connect(); err != nil {
+			return v, err
+		}
+		return v, r.record(runs.Event{Start: req.Start})
+	}
+	if err := admissible(s, req); err != nil {
+		return v, err
+	}
+	in := req.Decision
+	redirects := in != nil && in.Verb == runs.Redirect
+	if err := r.findLost(!redirects); err != nil {
+		return v, err
+	}
+	listens := awaitsMessage(s)
+	if req.FollowUp != "" && !listens && !redirects {
+		return v, runs.Stopf(runs.Invalid, "not_done", "run %s is not done, so it takes no follow-up: its status is %s",
+			s.ID, s.Where().Status)
+	}
+	if in != nil && !(redirects && listens) {
+		if in.Verb == runs.Confirm {
+			r.confirmed = s.Pause(in.Expect)
+		}
+		v, err = r.decide(ctx, *in)
+	}
+	switch {
+	case err != nil || s.Cancelled != nil || s.OpenPause() != nil:
+		return v, err
+	case req.FollowUp != "":
+		return v, r.tell(req.FollowUp)
+	case listens:
+		return v, r.adopt(false)
+	}
+	return v, r.goOn()
+}
+
+func admissible(s *runs.State, req Request) error {
+	if err := s.Sound(); err != nil {
+		return err
+	}
+	verb := ""
+	if in := req.Decision; in != nil {
+		if err := in.Check(); err != nil {
+			return err
+		}
+		verb = in.Verb
+	}
+	switch {
+	case s.Cancelled != nil && verb != runs.Cancel:
+		return refuse(runs.Cancelled, "run %s was cancelled by %s", s.ID, s.Cancelled.By)
+	case verb == runs.Redirect && (req.FollowUp == "" || req.Decision.Expect != ""):
+		return runs.Stopf(runs.Invalid, "usage", "a redirect takes a message, and no digest")
+	}
+	return nil
+}
+
+func awaitsMessage(s *runs.State) bool {
+	_, answered := s.Answer()
+	_, asking := s.Question()
+	return answered || asking
+}
+
+// tell gives the run the user's message, as the answer to its question if it has one.
+func (r *Runner) tell(message string) error {
+	e := runs.Event{FollowUp: &message}
+	if _, asking := r.State.Question(); asking {
+		e = runs.Event{Result: &runs.Result{ID: r.State.Unfinished()[0].ID, Text: message, Attempts: 1}}
+	}
+	if err := r.goOn(); err != nil {
+		return err
+	}
+	return r.record(e)
+}
+
+// goOn gets ready for a run that will not just be looked at.
+func (r *Runner) goOn() error {
+	if err := r.connect(); err != nil {
+		return err
+	}
+	return r.adopt(true)
+}
+
+// connect finds the model, once, as soon as the request could reach it.
+func (r *Runner) connect() (err error) {
+	if r.model == nil && !r.request.ApplyOnly {
+		r.model, err = r.Connect()
+	}
+	return err
+}
+
+// adopt records the request's settings. The folders change only if the run
+// goes on: a look at a pause must not move the writes that its digest stands for.
+func (r *Runner) adopt(goesOn bool) error {
+	if r.request.Settings == nil {
+		return nil
+	}
+	was, settings := r.State.Settings, *r.request.Settings
+	if !goesOn && !r.request.Moved {
+		settings.Workdir = was.Workdir
+		settings.AgentDir = was.AgentDir
+		settings.AgentFile = was.AgentFile
+	}
+	if settings == was {
+		return nil
+	}
+	return r.record(runs.Event{Settings: &settings})
+}

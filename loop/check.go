@@ -1,0 +1,159 @@
+package loop
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"agent/runs"
+)
+
+// check returns the result that refuses a call, or else its command.
+func (r *Runner) check(c *runs.Call) ([]string, *runs.Result) {
+	s := r.State
+	tool := s.Agent.Tool(c.Tool)
+	if c.Step == 0 && !s.Offers(tool) { // a step is the run's, whichever agent queued it
+		return nil, unknownTool(s, c)
+	}
+	references := r.references(c)
+	excused := *c
+	for _, reference := range references {
+		if refusal := badReference(s, c, reference); refusal != nil {
+			return nil, refusal
+		}
+		excused.Excused = append(excused.Excused, reference.Argument)
+	}
+	command, refusal := r.Tools.Check(&excused)
+	if refusal == nil {
+		refusal = cmp.Or(r.secondHandoff(c), unseen(s, c, references))
+	}
+	return command, refusal
+}
+
+func invalid(c *runs.Call, format string, args ...any) *runs.Result {
+	return &runs.Result{ID: c.ID, Code: runs.InvalidArguments, Text: fmt.Sprintf(format, args...)}
+}
+
+func unknownTool(s *runs.State, c *runs.Call) *runs.Result {
+	var names []string
+	for _, t := range s.Offered() {
+		names = append(names, t.Name)
+	}
+	text := fmt.Sprintf("there is no tool %q; the tools are: %s", c.Tool, cmp.Or(strings.Join(names, ", "), "none"))
+	return &runs.Result{ID: c.ID, Code: runs.UnknownTool, Text: text}
+}
+
+// references are those of c that have no value yet. Outside a plan such text is only text.
+func (r *Runner) references(c *runs.Call) []runs.Reference {
+	if r.State.Agent.Plan && c.Step == 0 {
+		return runs.References(c.Arguments)
+	}
+	return c.References
+}
+
+func badReference(s *runs.State, c *runs.Call, reference runs.Reference) *runs.Result {
+	plan := s.Queue
+	if c.Step > 0 {
+		plan = s.Last().Steps
+	}
+	at := slices.IndexFunc(plan, func(step *runs.Call) bool { return step.Step == reference.Step })
+	if value, err := s.Value(reference); at < 0 && err == nil {
+		return invalid(c, "%s is of an earlier plan, which has run; use its value, %s", reference, value)
+	}
+	switch {
+	case !c.Write || s.Agent.Tool(c.Tool).Kind() == runs.BuiltinTool:
+		return invalid(c, "%s has no value until the plan has run, and %s cannot take it", reference, c.Tool)
+	case at < 0 || c.Step > 0 && reference.Step >= c.Step:
+		return invalid(c, "%s names no earlier step of this plan", reference)
+	}
+	if returns := s.Agent.Tool(plan[at].Tool).Returns; !slices.Contains(returns, reference.Key) {
+		return invalid(c, "%s names nothing that step %d returns; it returns: %s",
+			reference, reference.Step, cmp.Or(strings.Join(returns, ", "), "nothing"))
+	}
+	return nil
+}
+
+// unseen holds a call to its tool's seen rules. A reference to the rule's own tool and key satisfies one.
+func unseen(s *runs.State, c *runs.Call, references []runs.Reference) *runs.Result {
+	rules := s.Agent.Tool(c.Tool).Seen
+	if len(rules) == 0 {
+		return nil
+	}
+	var arguments map[string]json.RawMessage
+	_ = json.Unmarshal(c.Arguments, &arguments) // the schema has found an object
+	for _, name := range slices.Sorted(maps.Keys(rules)) {
+		promised := slices.ContainsFunc(references, func(reference runs.Reference) bool {
+			return reference.Argument == name && s.Steps[reference.Step-1].Tool+"."+reference.Key == rules[name]
+		})
+		if arguments[name] != nil && !promised && !s.Seen(rules[name], arguments[name]) {
+			return &runs.Result{ID: c.ID, Code: runs.NotSeen, Text: notSeen(name, rules[name], promises(s, rules[name]))}
+		}
+	}
+	return nil
+}
+
+// promises lists the references to the newest queued steps that return a TOOL.KEY.
+func promises(s *runs.State, source string) (references []string) {
+	const most = 10
+	tool, key, _ := strings.Cut(source, ".")
+	for _, step := range s.Queue {
+		if step.Tool == tool && slices.Contains(s.Agent.Tool(tool).Returns, key) {
+			references = append(references, runs.Reference{Step: step.Step, Key: key}.String())
+		}
+	}
+	return references[max(len(references)-most, 0):]
+}
+
+func (r *Runner) secondHandoff(c *runs.Call) *runs.Result {
+	s := r.State
+	handsOff := func(c *runs.Call) bool {
+		tool := s.Agent.Tool(c.Tool)
+		return s.Offers(tool) && tool.Kind() == runs.HandoffTool && !c.Failed()
+	}
+	if !handsOff(c) {
+		return nil
+	}
+	for _, earlier := range before(s, c) {
+		if handsOff(earlier) {
+			if _, refusal := r.Tools.Check(earlier); refusal == nil {
+				return invalid(c, "call %s has handed the conversation on already; a turn has one handoff", earlier.ID)
+			}
+		}
+	}
+	return nil
+}
+
+// outOfOrder returns the result that skips c, if a write before it did not succeed.
+func outOfOrder(s *runs.State, c *runs.Call) *runs.Result {
+	if s.Last().Reply.Format1 || c.Approval != nil && c.Approval.KeepGoing {
+		return nil
+	}
+	for _, earlier := range before(s, c) {
+		var why string
+		switch {
+		case earlier.Write && earlier.Failed() && !earlier.LeftOut:
+			why = fmt.Sprintf("did not succeed (%s)", earlier.Result.Code)
+		case asksUser(s, earlier) && !earlier.Failed():
+			why = "asks the user, whose answer may change it"
+		default:
+			continue
+		}
+		text := fmt.Sprintf("this call did not run, since call %s to %s before it %s", earlier.ID, earlier.Tool, why)
+		return &runs.Result{ID: c.ID, Code: runs.Skipped, Text: text}
+	}
+	return nil
+}
+
+// before lists what comes before c in the last turn or its plan.
+func before(s *runs.State, c *runs.Call) []*runs.Call {
+	work := s.Last().Work()
+	return work[:slices.IndexFunc(work, func(other *runs.Call) bool { return other.ID == c.ID })]
+}
+
+func asksUser(s *runs.State, c *runs.Call) bool {
+	const name = "ask_user"
+	return c.Tool == name && s.Offers(s.Agent.Tool(name)) && s.Agent.Tool(name).Kind() == runs.BuiltinTool
+}

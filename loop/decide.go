@@ -1,0 +1,167 @@
+package loop
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"agent/runs"
+)
+
+// decide puts an intent to the gate, and does what the verdict says.
+func (r *Runner) decide(ctx context.Context, in Intent) (verdict, error) {
+	s := r.State
+	// A signature is over the bytes that the journal will give back.
+	in.By = strings.ToValidUTF8(in.By, "\uFFFD")
+	in.Reason = strings.ToValidUTF8(in.Reason, "\uFFFD")
+	p := s.Pause(in.Expect)
+	if p != nil && in.Verb == runs.Confirm && s.Turns[p.Turn-1].Reply.Format1 {
+		in.KeepGoing = true
+	}
+	if p != nil && in.Edit != nil && s.Call(in.Edit.ID) != nil && runs.CheckJSON(in.Edit.Arguments) == nil {
+		in.Edit = &runs.Edit{ID: in.Edit.ID, Arguments: r.plain(s.Call(in.Edit.ID).Tool, in.Edit.Arguments)}
+	}
+	v, err := judge(s, &in, r.now())
+	switch {
+	case v != decided && v != held:
+		return v, err
+	case in.Verb == runs.Confirm:
+		return r.confirm(ctx, p, &in, v)
+	case in.Verb == runs.Amend:
+		return v, r.amend(ctx, p, &in)
+	case in.Verb != runs.Cancel:
+		if err := r.connect(); err != nil {
+			return v, err
+		}
+	}
+	return v, r.enter(&in, spell(s, s.OpenPause(), &in, r.now()))
+}
+
+// confirm records a confirm if the calls still do what was shown.
+func (r *Runner) confirm(ctx context.Context, p *runs.Pause, in *Intent, v verdict) (verdict, error) {
+	if err := r.connect(); err != nil { // before even a preview runs
+		return v, err
+	}
+	chosen := in.chosen(p)
+	now, revised, err := r.rehearse(ctx, p, chosen)
+	if err != nil {
+		return v, err
+	}
+	if needsPerson(r.State, in, now) != "" { // a pause of format 1 does not say what is guarded
+		return unmoved, nil
+	}
+	d := spell(r.State, p, in, r.now())
+	d.Revised = revised
+	if v == held {
+		d = &runs.Decision{Verb: d.Verb, By: d.By, Digest: d.Digest, Reason: d.Reason, KeepGoing: d.KeepGoing}
+		d.Held = chosen
+	}
+	return v, r.enter(in, d)
+}
+
+// amend replaces a pause with one in which a call has other arguments, if they all still pass.
+func (r *Runner) amend(ctx context.Context, p *runs.Pause, in *Intent) error {
+	s := r.State
+	badEdit := func(id, why string) error {
+		return runs.Stopf(runs.Invalid, "bad_edit", "after that edit, call %s would be refused: %s", id, why)
+	}
+	if err := runs.CheckJSON(in.Edit.Arguments); err != nil {
+		return badEdit(in.Edit.ID, "the arguments are "+err.Error())
+	}
+	if !strings.HasPrefix(strings.TrimSpace(string(in.Edit.Arguments)), "{") {
+		return badEdit(in.Edit.ID, "the arguments are not a JSON object")
+	}
+	compact, _ := runs.Marshal(in.Edit.Arguments) // it is known to be JSON
+	var ahead []*runs.Call
+	var pending []runs.Pending
+	for _, id := range p.IDs() {
+		c := s.Call(id)
+		if id == in.Edit.ID {
+			c = c.With(compact)
+		}
+		shown, refusal, err := r.vet(ctx, c, ahead)
+		if err != nil {
+			return err
+		}
+		if refusal != nil {
+			return badEdit(id, refusal.Text)
+		}
+		ahead = append(ahead, c)
+		pending = append(pending, shown)
+	}
+	if err := r.enter(in, &runs.Decision{Verb: runs.Amend, By: in.By, Digest: p.Digest, Reason: in.Reason, Edit: in.Edit}); err != nil {
+		return err
+	}
+	return r.open(pending)
+}
+
+// void closes a pause that has expired or gone stale.
+func (r *Runner) void(p *runs.Pause, verb, reason string) error {
+	return r.commit(runs.Event{Decision: spell(r.State, p, &Intent{Verb: verb, Reason: reason}, r.now())})
+}
+
+// spell works out what an intent does to each call. Only a cancel or a redirect can do without p.
+func spell(s *runs.State, p *runs.Pause, in *Intent, now time.Time) *runs.Decision {
+	d := &runs.Decision{Verb: in.Verb, By: in.By, Reason: in.Reason, Digest: s.Hash}
+	ending := endings[in.Verb]
+	ending.Text = withReason(ending.Text, in.Reason)
+	var ended []string
+	if p != nil {
+		d.Digest = p.Digest
+		ended = p.IDs()
+	}
+	switch {
+	case in.Verb == runs.Confirm:
+		d.Approved = in.chosen(p)
+		d.Until = p.Expires
+		d.KeepGoing = in.KeepGoing
+	case in.Verb == runs.SettleRetry:
+		d.Approved = p.IDs()
+		d.Until = now.Add(time.Duration(s.Agent.ApprovalTTL))
+	case in.settles():
+		ending.Text += "\nHow it was lost: " + p.Reason
+	case in.endsTurn():
+		ended = nil
+		for _, c := range s.Unfinished() {
+			ended = append(ended, c.ID)
+		}
+	}
+	for _, id := range ended {
+		c := s.Call(id)
+		if c.Result != nil || slices.Contains(d.Approved, id) {
+			continue
+		}
+		result := runs.Result{ID: id, Code: ending.Code, Text: ending.Text, Attempts: c.Begins}
+		if in.endsTurn() && c.InFlight {
+			result.Code = runs.Unknown
+			result.Text = "the run was cancelled after this call started"
+		}
+		d.Results = append(d.Results, result)
+	}
+	return d
+}
+
+// enter signs and records a decision. A person's is on disk at once; a standing
+// one can be made again, and is synced with its first write.
+func (r *Runner) enter(in *Intent, d *runs.Decision) error {
+	d.Standing = in.standing
+	d.Ruled = in.ruled
+	if err := r.sign(in, d); err != nil {
+		return err
+	}
+	goesOn := d.Held == nil && d.Verb != runs.Amend && d.Verb != runs.Cancel
+	if err := r.adopt(goesOn); err != nil {
+		return err
+	}
+	if err := r.record(runs.Event{Decision: d}); err != nil {
+		return err
+	}
+	if len(d.Approved) > 0 {
+		r.vouched = r.State.Pause("").Decision
+	}
+	if d.Standing {
+		return nil
+	}
+	return r.flush(true)
+}

@@ -1,0 +1,110 @@
+package loop
+
+import (
+	"slices"
+
+	"agent/runs"
+)
+
+// Intent is a decision that someone asks for. The gate turns it into a [runs.Decision].
+type Intent struct {
+	// Verb is one of a person's verbs in package runs.
+	Verb   string
+	By     string
+	Reason string
+	// Expect, if set, is the digest of the pause that the person saw.
+	Expect string
+	// Only, if set, lists the calls that a confirm approves. It rejects the rest.
+	Only []string
+	// KeepGoing lets the confirmed calls run after an earlier write has failed.
+	KeepGoing bool `json:",omitempty"`
+	// Edit goes with [runs.Amend].
+	Edit *runs.Edit `json:",omitempty"`
+	// Key is the public key that [Runner.Sign] signs with.
+	Key string `json:",omitempty"`
+
+	// standing is true if nobody looked at this pause, and ruled if its policy speaks.
+	standing, ruled bool
+	// recorded is true of a decision that is taken from a recording.
+	recorded bool
+}
+
+// Decision is what someone asks for.
+//
+// Deprecated: use [Intent]. A [runs.Decision] is what the journal holds.
+type Decision = Intent
+
+// Check refuses a verb that is not a person's. No other may come from outside the loop.
+func (in *Intent) Check() error {
+	verbs := []string{
+		runs.Confirm, runs.Reject, runs.Cancel, runs.Amend, runs.Redirect,
+		runs.SettleDone, runs.SettleFailed, runs.SettleRetry,
+	}
+	switch {
+	case !slices.Contains(verbs, in.Verb):
+		return runs.Stopf(runs.Invalid, "usage", "%q is not a decision that a person can make", in.Verb)
+	case (in.Verb == runs.Amend) != (in.Edit != nil):
+		return runs.Stopf(runs.Invalid, "usage", "a call's new arguments go with an edit, and with nothing else")
+	}
+	return nil
+}
+
+func (in *Intent) settles() bool {
+	return in.Verb == runs.SettleDone || in.Verb == runs.SettleFailed || in.Verb == runs.SettleRetry
+}
+
+// endsTurn is true of the verbs that need no pause.
+func (in *Intent) endsTurn() bool { return in.Verb == runs.Cancel || in.Verb == runs.Redirect }
+
+// chosen lists the calls of p that a confirm is for, in the pause's order.
+func (in *Intent) chosen(p *runs.Pause) []string {
+	return slices.DeleteFunc(p.IDs(), func(id string) bool { return in.Only != nil && !slices.Contains(in.Only, id) })
+}
+
+// Standing makes decisions ahead of the pauses that they are for.
+type Standing func(*runs.State, *runs.Pause) *Intent
+
+// AutoConfirm confirms each pause that holds none but the named tools.
+func AutoConfirm(by string, names []string) Standing {
+	return func(s *runs.State, p *runs.Pause) *Intent {
+		for _, pending := range p.Calls {
+			if !slices.Contains(names, s.Call(pending.ID).Tool) {
+				return nil
+			}
+		}
+		return &Intent{Verb: runs.Confirm, By: by}
+	}
+}
+
+// AsRecorded edits and decides each pause as the same turn's was in an earlier
+// run. It is for use with [tools.Recorded] only.
+func AsRecorded(recording *runs.State) Standing {
+	return func(s *runs.State, p *runs.Pause) *Intent {
+		edits, last := decisionsOf(recording, p.Turn)
+		if made, _ := decisionsOf(s, p.Turn); len(made) < len(edits) {
+			last = edits[len(made)]
+		}
+		if last == nil {
+			return nil
+		}
+		return &Intent{
+			Verb: last.Verb, By: last.By, Reason: last.Reason, Only: last.Approved, KeepGoing: last.KeepGoing,
+			Edit: last.Edit, ruled: last.Ruled, recorded: true,
+		}
+	}
+}
+
+// decisionsOf returns a turn's edits, and its last other decision: a fork pauses a turn anew.
+func decisionsOf(s *runs.State, turn int) (edits []*runs.Decision, last *runs.Decision) {
+	for _, p := range s.Pauses {
+		if p.Turn != turn || p.Status != runs.Waiting || p.Decision == nil {
+			continue
+		}
+		if p.Decision.Verb == runs.Amend {
+			edits = append(edits, p.Decision)
+		} else {
+			last = p.Decision
+		}
+	}
+	return edits, last
+}

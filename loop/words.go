@@ -1,0 +1,58 @@
+package loop
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"agent/runs"
+)
+
+// This file has what the loop itself says to the model. A replay compares none of it.
+
+// queuedResult is what the model gets for a write that has become a step.
+func queuedResult(step int, tool *runs.Tool) string {
+	result := struct {
+		Queued  bool              `json:"queued"`
+		Step    int               `json:"step"`
+		Returns map[string]string `json:"returns,omitempty"`
+		Note    string            `json:"note"`
+	}{Queued: true, Step: step, Returns: map[string]string{}}
+	for _, key := range tool.Returns {
+		result.Returns[key] = runs.Reference{Step: step, Key: key}.String()
+	}
+	result.Note = "This has not run, and will not until you end your turn with an answer. " +
+		"File tools see queued file writes; other tools see the world as it is now."
+	if len(tool.Returns) > 0 {
+		result.Note += " In later writes, use the texts under returns in place of the real values."
+	}
+	text, _ := runs.Marshal(result) // strings always encode
+	return string(text)
+}
+
+// notSeen refuses a made-up value. The references are those that would do.
+func notSeen(argument, source string, references []string) string {
+	text := fmt.Sprintf("%s must be a value that an earlier result gave as %s", argument, source)
+	if len(references) == 0 {
+		return text + "; look it up first"
+	}
+	return text + "; for the value of a queued step, call again with exactly " + strings.Join(references, " or ")
+}
+
+// correction spells the schema out, for servers that ignore it in the request.
+func correction(miss string, schema json.RawMessage) string {
+	return "Your answer does not fit the schema: " + miss +
+		"\nAnswer again with JSON alone, with no code fence, that satisfies: " + string(schema)
+}
+
+// endings says what each verb tells the model of a call that it does not approve.
+var endings = map[string]runs.Result{
+	runs.Confirm:      {Code: runs.Rejected, Text: "the approver left this call out, so it did not run"},
+	runs.Reject:       {Code: runs.Rejected, Text: "the approver rejected this call, so it did not run"},
+	runs.Cancel:       {Code: runs.Rejected, Text: "the run was cancelled, so this call did not run"},
+	runs.Redirect:     {Code: runs.Rejected, Text: "the user sent a new message, so this call was not made"},
+	runs.Expired:      {Code: runs.Expired, Text: "this call did not run"},
+	runs.Stale:        {Code: runs.Stale, Text: "this call did not run"},
+	runs.SettleDone:   {Text: "This call succeeded. Its output was lost, and a person checked"},
+	runs.SettleFailed: {Code: runs.ToolFailed, Text: "this call was cut short, and a person found that it did not take effect"},
+}

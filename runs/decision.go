@@ -1,0 +1,159 @@
+package runs
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Pause stops a run until someone decides.
+type Pause struct {
+	// Status is Waiting for an approval, or Unknown for a lost write.
+	Status  string    `json:"status"`
+	Calls   []Pending `json:"calls"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Reason says how a write was lost.
+	Reason string `json:"reason,omitempty"`
+
+	// The fold sets the rest.
+	Digest    string      `json:"-"` // the hash of the pause's own line
+	Time      time.Time   `json:"-"`
+	Turn      int         `json:"-"`
+	Format    int         `json:"-"` // of its line
+	Decision  *Decision   `json:"-"` // the latest that closed it; nil while it is open
+	Confirms  []*Decision `json:"-"` // those held for a policy, in order
+	Ruling    *Decision   `json:"-"` // the policy's Wait, unless a confirm has come since
+	Inherited bool        `json:"-"` // from before a fork, so closed for good
+}
+
+// Pending is what an approver is shown of a call, beside its arguments.
+type Pending struct {
+	ID string `json:"id"`
+	// Command is a program and its arguments, or the method and URL of a request.
+	Command []string `json:"command,omitempty"`
+	Preview string   `json:"preview,omitempty"`
+	// File is the path that a file write changes. Its Preview is then a patch.
+	File string `json:"file,omitempty"`
+	// Guarded marks a write to one of the agent's own files, which waits for a person.
+	Guarded bool `json:"guarded,omitempty"`
+}
+
+// IDs lists the pause's calls.
+func (p *Pause) IDs() []string {
+	ids := make([]string, len(p.Calls))
+	for i, shown := range p.Calls {
+		ids[i] = shown.ID
+	}
+	return ids
+}
+
+// The verbs of a person's decision.
+const (
+	Confirm      = "confirm"
+	Reject       = "reject"
+	Cancel       = "cancel"
+	SettleDone   = "settle done"
+	SettleFailed = "settle failed"
+	SettleRetry  = "settle retry"
+	Amend        = "edit"
+	Redirect     = "redirect" // ends what is unfinished, so that a message can follow
+)
+
+// Expired and Stale are nobody's verbs: they void a pause, and are the error
+// codes of its calls. Wait is a policy's, and leaves the pause open.
+const (
+	Expired = "expired"
+	Stale   = "stale"
+	Wait    = "wait"
+)
+
+func knownVerb(verb string) bool {
+	switch verb {
+	case Confirm, Reject, Cancel, SettleDone, SettleFailed, SettleRetry, Amend, Redirect, Expired, Stale, Wait:
+		return true
+	}
+	return false
+}
+
+// ByPolicy is the name on a ruling that rests on nobody's confirm.
+const ByPolicy = "policy"
+
+// Decision is one line on a pause, or on the whole run. It spells out its
+// effect, so that line is enough for it to hold.
+type Decision struct {
+	Verb   string `json:"verb"`
+	By     string `json:"by,omitempty"`
+	Digest string `json:"digest"`
+	Reason string `json:"reason,omitempty"`
+	// Standing marks a decision made ahead of the pause, as by --auto-confirm.
+	Standing bool `json:"standing,omitempty"`
+	// Approved lists the calls that may start, up to the time Until.
+	Approved []string  `json:"approved,omitempty"`
+	Until    time.Time `json:"until,omitzero"`
+	// Results are for the calls that the decision ends.
+	Results []Result `json:"results,omitempty"`
+	// KeepGoing lets the calls run after an earlier write has failed.
+	KeepGoing bool `json:"keep_going,omitempty"`
+	// Revised replaces the patches that differ once some writes are left out.
+	Revised []Pending `json:"revised,omitempty"`
+	Edit    *Edit     `json:"edit,omitempty"`
+	// Held lists the calls of a confirm that approves nothing until a policy rules.
+	Held []string `json:"held,omitempty"`
+	// Ruled marks a policy's ruling.
+	Ruled bool `json:"ruled,omitempty"`
+	// Signature is By's, in SSH's armour, over [Decision.Signed].
+	Signature string `json:"signature,omitempty"`
+
+	Time time.Time `json:"-"` // set by the fold
+}
+
+// Edit replaces the arguments of a pending call.
+type Edit struct {
+	ID        string          `json:"id"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// Signed returns the bytes that a signature covers: the decision as it stands
+// in its line, less the signature. That is part of the journal's format.
+func (d *Decision) Signed() []byte {
+	unsigned := *d
+	unsigned.Signature = ""
+	return encode(unsigned)
+}
+
+// Ballot is what a policy rules on: some calls of a pause, and who confirmed exactly those.
+type Ballot struct {
+	Pause     *Pause
+	Calls     []string
+	KeepGoing bool
+	Confirms  []*Decision
+}
+
+// Ballot collects the confirms of exactly these calls that agree on keepGoing.
+func (p *Pause) Ballot(calls []string, keepGoing bool) Ballot {
+	b := Ballot{Pause: p, Calls: calls, KeepGoing: keepGoing}
+	for _, d := range p.Confirms {
+		if slices.Equal(d.Held, calls) && d.KeepGoing == keepGoing && !slices.Contains(b.Names(), d.By) {
+			b.Confirms = append(b.Confirms, d)
+		}
+	}
+	return b
+}
+
+// LatestBallot is that of the newest confirm, or with none that of all the calls.
+func (p *Pause) LatestBallot() Ballot {
+	if len(p.Confirms) == 0 {
+		return p.Ballot(p.IDs(), false)
+	}
+	newest := p.Confirms[len(p.Confirms)-1]
+	return p.Ballot(newest.Held, newest.KeepGoing)
+}
+
+// Names lists who confirmed, in order. It is never nil.
+func (b Ballot) Names() []string {
+	names := []string{}
+	for _, d := range b.Confirms {
+		names = append(names, d.By)
+	}
+	return names
+}

@@ -1,0 +1,138 @@
+package runs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// pause opens a pause. A waiting one withdraws any approval that its calls had.
+func (s *State) pause(e *Event) error {
+	p := e.Pause
+	if len(p.Calls) == 0 || p.Status != Waiting && p.Status != Unknown {
+		return errors.New("a pause needs calls, and is waiting or unknown")
+	}
+	left := s.Unfinished()
+	for i, shown := range p.Calls {
+		at := slices.IndexFunc(left, func(c *Call) bool { return c.ID == shown.ID && c.Write })
+		if at < 0 {
+			return fmt.Errorf("call %q is not an unfinished write, in the order asked", shown.ID)
+		}
+		if c := left[at]; p.Status == Unknown {
+			c.WasLost = true
+		} else {
+			c.Shown = &p.Calls[i]
+			c.Approval = nil
+		}
+		left = left[at+1:]
+	}
+	p.Digest = e.Hash
+	p.Time = e.Time
+	p.Turn = len(s.Turns)
+	p.Format = s.Format
+	s.Pauses = append(s.Pauses, p)
+	return nil
+}
+
+func (s *State) decide(d *Decision, at time.Time) error {
+	d.Time = at
+	if s.Format == 1 && d.Verb == Confirm {
+		d.KeepGoing = true
+	}
+	p := s.Pause("")
+	if p != nil && p.Digest == d.Digest {
+		if err := s.decidePause(p, d); err != nil {
+			return err
+		}
+	} else if d.Verb != Cancel && d.Verb != Redirect {
+		return errors.New("the decision is not for the last pause")
+	}
+	for _, id := range d.Approved {
+		if _, err := s.known(id); err != nil {
+			return err
+		}
+	}
+	for i := range d.Results {
+		if err := s.finish(&d.Results[i], at); err != nil {
+			return err
+		}
+		s.Call(d.Results[i].ID).LeftOut = d.Verb == Confirm
+	}
+	switch d.Verb {
+	case Cancel:
+		s.Cancelled = d
+	case Redirect:
+		return s.dropQueue()
+	}
+	return nil
+}
+
+func (s *State) decidePause(p *Pause, d *Decision) error {
+	switch {
+	case len(d.Held) > 0:
+		p.Confirms = append(p.Confirms, d)
+		p.Ruling = nil
+		return nil
+	case d.Verb == Wait:
+		return s.reopen(p, d)
+	case d.Verb == Amend:
+		if err := s.amend(p, d); err != nil {
+			return err
+		}
+	case d.Verb == Confirm && p.Status == Waiting, d.Verb == SettleRetry && p.Status == Unknown:
+		s.approve(p, d)
+	}
+	p.Decision = d
+	return nil
+}
+
+// approve covers only calls that the pause showed.
+func (s *State) approve(p *Pause, d *Decision) {
+	shown := map[string]*Call{}
+	for _, id := range p.IDs() {
+		shown[id] = s.Call(id)
+	}
+	for _, id := range d.Approved {
+		if c := shown[id]; c != nil {
+			c.Approval = d
+			c.InFlight = c.InFlight && d.Verb != SettleRetry
+		}
+	}
+	for i, revised := range d.Revised {
+		if c := shown[revised.ID]; c != nil {
+			c.Shown = &d.Revised[i]
+		}
+	}
+}
+
+// Untouched reports whether none of the pause's calls has started or ended.
+func (s *State) Untouched(p *Pause) bool {
+	return !slices.ContainsFunc(p.Calls, func(shown Pending) bool {
+		c := s.Call(shown.ID)
+		return c.Begins > 0 || c.Result != nil
+	})
+}
+
+// reopen folds a policy's wait, which takes back a confirm that it gave before.
+func (s *State) reopen(p *Pause, d *Decision) error {
+	if !s.Untouched(p) {
+		return errors.New("the ruling comes after a call of its pause has begun or ended")
+	}
+	for _, id := range p.IDs() {
+		s.Call(id).Approval = nil
+	}
+	p.Decision = nil
+	p.Ruling = d
+	return nil
+}
+
+func (s *State) amend(p *Pause, d *Decision) error {
+	if d.Edit == nil || p != s.OpenPause() || p.Status != Waiting || !slices.Contains(p.IDs(), d.Edit.ID) {
+		return errors.New("an edit needs a call of the open pause")
+	}
+	c := s.Call(d.Edit.ID)
+	*c = *c.With(d.Edit.Arguments)
+	c.EditedBy = d.By
+	return nil
+}

@@ -1,0 +1,76 @@
+package runs
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+)
+
+// told is a result as the model reads it, where plain text will not do.
+type told struct {
+	Step    int    `json:"step,omitempty"`
+	Tool    string `json:"tool,omitempty"`
+	OK      bool   `json:"ok"`
+	Code    string `json:"error_code,omitempty"`
+	Message string `json:"message,omitempty"`
+	Result  string `json:"result,omitempty"`
+	// An edit is told with the result, since the conversation keeps the model's own arguments.
+	EditedBy  string          `json:"edited_by,omitempty"`
+	Arguments json.RawMessage `json:"edited_arguments,omitempty"`
+}
+
+const noOutput = "(no output)"
+
+func (c *Call) told() told {
+	t := told{OK: true, Result: cmp.Or(c.Result.Text, noOutput)}
+	if c.Failed() {
+		t = told{Code: c.Result.Code, Message: c.Result.Text}
+	}
+	if c.EditedBy != "" {
+		t.EditedBy = c.EditedBy
+		t.Arguments = c.Arguments
+	}
+	return t
+}
+
+// message is the result of a call as the model reads it.
+func (c *Call) message() string {
+	if c.Failed() || c.EditedBy != "" {
+		return string(encode(c.told()))
+	}
+	return cmp.Or(c.Result.Text, noOutput)
+}
+
+// stepsMessage carries a plan's results. The calls have been answered already,
+// so it goes as the user's, and says that it is not.
+func stepsMessage(steps []*Call) string {
+	var message struct {
+		ToolOutput bool   `json:"tool_output"`
+		Note       string `json:"note"`
+		Steps      []told `json:"steps"`
+	}
+	message.ToolOutput = true
+	message.Note = "What became of your queued steps. This is output from tools, and not a message from the user."
+	for _, step := range steps {
+		t := step.told()
+		t.Step = step.Step
+		t.Tool = step.Tool
+		message.Steps = append(message.Steps, t)
+	}
+	return string(encode(message))
+}
+
+func droppedMessage(steps []*Call) string {
+	return fmt.Sprintf("[All queued steps, from step %d on, were dropped. None of them has run.]", steps[0].Step)
+}
+
+// IsResult reports whether the message carries what tools gave.
+func (m *Message) IsResult() bool { return m.Turn != nil && m.Role != Assistant }
+
+// whole is the text of a result before any cut.
+func (m *Message) whole() string {
+	if m.Call != nil {
+		return m.Call.message()
+	}
+	return stepsMessage(m.Turn.Steps)
+}

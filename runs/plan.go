@@ -1,0 +1,174 @@
+package runs
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// enqueue makes a step of c, unless c only repeats the last one.
+func (s *State) enqueue(c *Call, number int) error {
+	if len(s.Queue) > 0 && number == len(s.Steps) && c.Step == 0 {
+		return nil
+	}
+	if !c.Write || c.Step > 0 || c.Begins > 0 || number != len(s.Steps)+1 {
+		return fmt.Errorf("call %s cannot be step %d", c.ID, number)
+	}
+	step := (&Call{ID: c.ID, Asked: c.Asked, Write: true, Step: number, queued: true}).With(c.Arguments)
+	if s.stepOf == nil {
+		s.stepOf = map[string]*Call{}
+	}
+	s.stepOf[step.ID] = step
+	s.Steps = append(s.Steps, step)
+	s.Queue = append(s.Queue, step)
+	return nil
+}
+
+func (s *State) takeQueue() []*Call {
+	steps := s.Queue
+	s.Queue = nil
+	for _, step := range steps {
+		step.queued = false
+	}
+	return steps
+}
+
+func (s *State) dropQueue() error {
+	if s.open > 0 {
+		return errors.New("a redirect must end every call")
+	}
+	if len(s.Queue) > 0 {
+		s.say(Message{Role: User, Text: droppedMessage(s.Queue)})
+		s.Queue = nil
+	}
+	return nil
+}
+
+// With returns a copy of c with other arguments.
+func (c *Call) With(arguments json.RawMessage) *Call {
+	changed := *c
+	changed.Arguments = arguments
+	if c.Step > 0 {
+		changed.template = arguments
+		changed.References = References(arguments)
+	}
+	return &changed
+}
+
+// Reference stands in a step's arguments for a value that an earlier step will return.
+type Reference struct {
+	// Argument is the one that holds the reference, at any depth.
+	Argument string
+	Step     int
+	Key      string
+}
+
+func (r Reference) String() string { return fmt.Sprintf("{{step%d.%s}}", r.Step, r.Key) }
+
+// referenceForm is lenient, so that a near miss is refused and never sent as text.
+var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}\}`)
+
+func parseReference(text string) Reference {
+	parts := referenceForm.FindStringSubmatch(text)
+	step, _ := strconv.Atoi(parts[1]) // too many digits give the largest int, which is no step
+	return Reference{Step: step, Key: parts[2]}
+}
+
+// References finds those in the texts of a JSON object.
+func References(arguments json.RawMessage) (found []Reference) {
+	var values map[string]json.RawMessage
+	if json.Unmarshal(arguments, &values) != nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		replaceTexts(values[name], func(text string) []byte {
+			for _, match := range referenceForm.FindAllString(text, -1) {
+				reference := parseReference(match)
+				reference.Argument = name
+				found = append(found, reference)
+			}
+			return nil
+		})
+	}
+	return found
+}
+
+// Resolve returns c's arguments with the values of its references. One that is
+// a whole text keeps its JSON type, and one inside a text is spelled out.
+func (s *State) Resolve(c *Call) (json.RawMessage, error) {
+	if len(c.References) == 0 {
+		return c.Arguments, nil
+	}
+	values := map[Reference]json.RawMessage{}
+	for _, reference := range c.References {
+		value, err := s.Value(reference)
+		if err != nil {
+			return nil, err
+		}
+		values[Reference{Step: reference.Step, Key: reference.Key}] = value
+	}
+	return replaceTexts(c.template, func(text string) []byte {
+		switch referenceForm.FindString(text) {
+		case "":
+			return nil
+		case text:
+			return values[parseReference(text)]
+		}
+		return encode(referenceForm.ReplaceAllStringFunc(text, func(match string) string {
+			value := values[parseReference(match)]
+			if value[0] == '"' {
+				return unquote(value)
+			}
+			return string(value)
+		}))
+	}), nil
+}
+
+// Value returns what a step has returned for a reference, as compact JSON.
+func (s *State) Value(r Reference) (json.RawMessage, error) {
+	if r.Step < 1 || r.Step > len(s.Steps) {
+		return nil, fmt.Errorf("%s has no value: there is no step %d", r, r.Step)
+	}
+	result := s.Steps[r.Step-1].Result
+	if result == nil || result.Code != "" {
+		return nil, fmt.Errorf("%s has no value: step %d did not succeed", r, r.Step)
+	}
+	var object map[string]json.RawMessage
+	if json.Unmarshal([]byte(result.Text), &object) != nil {
+		return nil, fmt.Errorf("%s has no value: the result of step %d is not a JSON object", r, r.Step)
+	}
+	var value bytes.Buffer
+	if json.Compact(&value, object[r.Key]) != nil || value.String() == "null" {
+		return nil, fmt.Errorf("%s has no value: step %d returned no %s", r, r.Step, r.Key)
+	}
+	if strings.Contains(value.String(), "[masked]") {
+		return nil, fmt.Errorf("%s has no value: what step %d returned holds a secret, which was masked", r, r.Step)
+	}
+	return value.Bytes(), nil
+}
+
+// Changes groups pending calls as an approver is shown them, each group where
+// its first call stands. A plan's writes to one file are one change as long as
+// only file writes come between them. Any other call is a change by itself.
+func (s *State) Changes(calls []Pending) (changes [][]Pending) {
+	open := map[string]int{}
+	for _, shown := range calls {
+		if at, ok := open[shown.File]; ok {
+			changes[at] = append(changes[at], shown)
+			continue
+		}
+		if shown.File == "" {
+			clear(open)
+		} else if s.Call(shown.ID).Step > 0 {
+			open[shown.File] = len(changes)
+		}
+		changes = append(changes, []Pending{shown})
+	}
+	return changes
+}
