@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,10 @@ func ReadText(r io.Reader, name string, limit int) (string, error) {
 		return "", invalid("%s is over the limit of %g MiB", name, float64(limit)/(1<<20)).
 			Hintf("shorten it; a tool can read long text in parts")
 	}
+	if isBinary(raw) {
+		return "", invalid("%s is not text (%s)", name, binaryKind(raw)).
+			Hintf("only text can be given; extract it first, or give the model a tool that reads such files")
+	}
 	const hint = "save it as UTF-8, or convert it: iconv -f ENCODING -t UTF-8"
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil || replaced(raw, text) {
@@ -41,9 +46,8 @@ func ReadText(r io.Reader, name string, limit int) (string, error) {
 	for row := range bytes.Lines(text) {
 		line++
 		if bytes.IndexByte(row, 0) >= 0 {
-			return "", invalid("%s:%d: not text: it has a NUL byte, as binary data and UTF-16 without a byte order mark do",
-				name, line).
-				Hintf(hint)
+			return "", invalid("%s:%d: has a NUL byte, as UTF-32 does, and UTF-16 without a byte order mark",
+				name, line).Hintf(hint)
 		}
 		if !utf8.Valid(row) {
 			return "", invalid("%s:%d: not valid UTF-8", name, line).Hintf(hint)
@@ -52,9 +56,32 @@ func ReadText(r io.Reader, name string, limit int) (string, error) {
 	return string(text), nil
 }
 
+// wideText matches the start of text whose characters take two or four bytes.
+var wideText = regexp.MustCompile(`^(\x00{1,3}[\t-~]){2}|^([\t-~]\x00{1,3}){2}`)
+
+// isBinary reports whether raw is not text in any encoding, so that converting it cannot help.
+func isBinary(raw []byte) bool {
+	if hasUTF16Mark(raw) || bytes.HasPrefix(raw, []byte("\x00\x00\xfe\xff")) || wideText.Match(raw) {
+		return false
+	}
+	return bytes.IndexByte(raw, 0) >= 0 || bytes.HasPrefix(raw, []byte("%PDF-"))
+}
+
+func binaryKind(raw []byte) string {
+	kind := http.DetectContentType(raw)
+	if kind == "application/octet-stream" || strings.HasPrefix(kind, "text/") {
+		return "it has a NUL byte"
+	}
+	return kind
+}
+
+func hasUTF16Mark(raw []byte) bool {
+	return bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff"))
+}
+
 // replaced reports whether raw is broken UTF-16, which the decoder mends without a word.
 func replaced(raw, text []byte) bool {
-	if !bytes.HasPrefix(raw, []byte("\xff\xfe")) && !bytes.HasPrefix(raw, []byte("\xfe\xff")) {
+	if !hasUTF16Mark(raw) {
 		return false
 	}
 	again, _ := unicode.UTF16(raw[0] == 0xff, unicode.UseBOM).NewEncoder().Bytes(text)

@@ -2,10 +2,13 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"agent/runs"
 )
 
 func TestReadText(t *testing.T) {
@@ -31,6 +34,22 @@ func TestReadText(t *testing.T) {
 	} {
 		_, err := ReadText(strings.NewReader(raw), "stdin", maxFile)
 		refused(t, err, want)
+	}
+}
+
+func TestOnlyTextIsToldToConvert(t *testing.T) {
+	for raw, want := range map[string]string{
+		"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR": "stdin is not text (image/png)",
+		"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n":       "stdin is not text (application/pdf)",
+		"\x7fELF\x02\x01\x01\x00":             "stdin is not text (it has a NUL byte)",
+		"BMW caf\xe9":                         "iconv",
+		"\x00a\x00b":                          "iconv",
+	} {
+		_, err := ReadText(strings.NewReader(raw), "stdin", maxFile)
+		refused(t, err, want)
+		if stop, _ := errors.AsType[*runs.Stop](err); strings.Contains(stop.Hint, "iconv") != (want == "iconv") {
+			t.Errorf("%q: the hint is %q", raw, stop.Hint)
+		}
 	}
 }
 

@@ -3,13 +3,11 @@ package config
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 
@@ -27,8 +25,6 @@ var (
 	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 	jsonNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 	zeroPadded = regexp.MustCompile(`^[-+]?0[0-9_]`)
-	oddSpace   = regexp.MustCompile(`[\t\x{a0}]`)
-	yamlPrefix = regexp.MustCompile(`^yaml: (line [0-9]+: )?`)
 )
 
 // reader reads one file.
@@ -65,10 +61,11 @@ func (r *reader) read() (*yaml.Node, error) {
 		return nil, r.errorf(1+strings.Count(text[:max(bad.Offset-1, 0)], "\n"), "not valid JSON: %v", bad).
 			Hintf("the file must be one JSON value, with no comments and no comma after a last item")
 	}
-	documents, err := parse(text)
+	source := &lineReader{rest: text}
+	documents, err := parse(source)
 	switch {
 	case err != nil:
-		return nil, r.syntaxError(text, err)
+		return nil, r.syntaxError(text[:len(text)-len(source.rest)], err)
 	case len(documents) == 0:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}, nil
 	case len(documents) > 1:
@@ -78,8 +75,8 @@ func (r *reader) read() (*yaml.Node, error) {
 }
 
 // parse returns the documents that are not empty.
-func parse(text string) (documents []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+func parse(source io.Reader) (documents []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(source); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
@@ -90,22 +87,6 @@ func parse(text string) (documents []*yaml.Node, err error) {
 			documents = append(documents, root)
 		}
 	}
-}
-
-// syntaxError finds the line by how many lines it takes to cause fault. The
-// parser itself names the start of the enclosing block, or no line at all.
-func (r *reader) syntaxError(text string, fault error) error {
-	lines := strings.SplitAfter(text, "\n")
-	line := sort.Search(len(lines), func(n int) bool {
-		_, err := parse(strings.Join(lines[:n], ""))
-		return err != nil && err.Error() == fault.Error()
-	})
-	cause := yamlPrefix.ReplaceAllString(fault.Error(), "")
-	if odd := oddSpace.FindString(lines[line-1]); odd != "" {
-		cause += fmt.Sprintf("; the line has a tab or a no-break space (%+q)", odd)
-	}
-	return r.errorf(line, "not valid YAML: %s", cause).
-		Hintf(`indent with plain spaces, and put 'quotes' around text that has any of : # { } [ ] , * \`)
 }
 
 // expand replaces the aliases and merge keys under n, and checks its keys.
