@@ -65,6 +65,7 @@ type Box struct {
 	secrets [][]byte
 	schemas sync.Map // tool name to *Schema, compiled at first use
 	servers map[string]*server
+	files   fileState
 }
 
 // New returns the box for an agent's whitelist. It starts nothing. A built-in

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
+	"path/filepath"
 
 	"agent/runs"
 )
@@ -23,9 +23,9 @@ type arguments struct {
 type builtin struct {
 	description, properties, required string
 
-	read func(context.Context, *folder, arguments, *output) (note string, err error)
-	// rewrite returns what a file's text is to become.
-	rewrite func(string, arguments) (string, error)
+	// read returns masked text of about limit bytes at most.
+	read    func(ctx context.Context, f *folder, args arguments, limit int) (string, error)
+	rewrite rewrite
 	command []string
 	asks    bool
 }
@@ -40,15 +40,17 @@ var builtins = map[string]builtin{
 	},
 	"read_file": {
 		description: "Read a text file. To read only part of it, give start_line and end_line, counted from 1.",
-		properties:  pathProperty + `,"start_line":{"type":"integer","minimum":0},"end_line":{"type":"integer","minimum":0}`,
-		required:    `"path"`,
-		read:        readFile,
+		properties: pathProperty + `,"start_line":{"type":"integer","minimum":0},` +
+			`"end_line":{"type":"integer","minimum":0}`,
+		required: `"path"`,
+		read:     readFile,
 	},
 	"search_files": {
-		description: "Find the lines that match a regular expression, in all files or those under path. Returns file:line:text.",
-		properties:  `"pattern":{"type":"string","minLength":1},` + pathProperty,
-		required:    `"pattern"`,
-		read:        searchFiles,
+		description: "Find the lines that match a regular expression, in all files or those under path. " +
+			"Returns file:line:text.",
+		properties: `"pattern":{"type":"string","minLength":1},` + pathProperty,
+		required:   `"pattern"`,
+		read:       searchFiles,
 	},
 	"write_file": {
 		description: "Create a text file, or replace all of its content. To change part of a file, use edit_file.",
@@ -86,7 +88,8 @@ func Builtin(name string) (runs.Tool, bool) {
 	if b.read != nil || b.asks {
 		t.Effect = runs.Read
 	}
-	t.Listed.Parameters = fmt.Appendf(nil, `{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`, b.properties, b.required)
+	t.Listed.Parameters = fmt.Appendf(nil,
+		`{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`, b.properties, b.required)
 	return t, true
 }
 
@@ -100,48 +103,102 @@ func builtinOf(t *runs.Tool) builtin {
 
 // runFileTool makes one attempt at a file tool's call, or at its preview.
 func (b *Box) runFileTool(ctx context.Context, c *runs.Call, t *runs.Tool, preview bool) Outcome {
-	failed := func(code string, err error) Outcome {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err) // without the system call's name
-		}
-		return Outcome{Code: code, Text: clip(err.Error(), limitOf(t), b.secrets)}
+	tool := builtinOf(t)
+	if tool.read == nil && tool.rewrite == nil {
+		return failure(Finished, "this version of agent has no built-in %s", t.Name)
 	}
 	var args arguments
 	if err := json.Unmarshal(c.Arguments, &args); err != nil {
-		return failed(runs.InvalidArguments, err)
+		return b.fileFailure(t, runs.InvalidArguments, err)
 	}
-	f, err := openFolder(b.place)
+	f, err := b.openFolder()
 	if err != nil {
-		return failed(runs.ToolFailed, err)
+		return b.fileFailure(t, runs.ToolFailed, err)
 	}
 	defer f.Close()
-	out := newOutput(limitOf(t), b.secrets)
-
-	switch tool := builtinOf(t); {
-	case tool.read != nil:
-		note, err := tool.read(ctx, f, args, out)
-		if ctx.Err() != nil {
-			return failure(Lost, "%s was stopped; try a narrower path", t.Name)
-		} else if err != nil {
-			return failed(runs.ToolFailed, err)
-		}
-		return Outcome{Text: out.String() + note}
-	case tool.rewrite != nil:
-		change, err := f.plan(ctx, args, tool.rewrite)
-		if _, system := errors.AsType[*fs.PathError](err); system {
-			return failed(runs.ToolFailed, err)
-		} else if err != nil {
-			return failed(runs.Stale, err)
-		}
-		if preview {
-			out.sum = crc32.NewIEEE()
-			fmt.Fprint(out, change.diff())
-		} else if err := f.apply(change); err != nil {
-			return failed(runs.ToolFailed, err)
-		} else {
-			fmt.Fprintf(out, "wrote %s", label(change.name))
-		}
-		return Outcome{Text: out.String()}
+	f.format1 = c.Format1
+	if tool.rewrite != nil && !preview {
+		defer b.files.forget()
+		return b.writeFile(ctx, f, c, t, args)
 	}
-	return failure(Finished, "this version of agent has no built-in %s", t.Name)
+
+	after := c.After
+	if c.Format1 {
+		after = nil
+	}
+	done := b.look(f, after)
+	defer done()
+	if tool.rewrite != nil {
+		return b.previewFile(ctx, f, c, t, args)
+	}
+	text, err := tool.read(ctx, f, args, limitOf(t))
+	if ctx.Err() != nil {
+		return failure(Lost, "%s was stopped; try a narrower path", t.Name)
+	}
+	if err != nil {
+		return b.fileFailure(t, runs.ToolFailed, err)
+	}
+	return Outcome{Text: text}
+}
+
+func (b *Box) previewFile(ctx context.Context, f *folder, c *runs.Call, t *runs.Tool, args arguments) Outcome {
+	change, refusal := b.planFile(ctx, f, c, t, args)
+	if change == nil {
+		return refusal
+	}
+	out := Outcome{
+		File:    filepath.ToSlash(change.name),
+		Site:    change.site(),
+		Guarded: f.view.guarded().covers(f.absolute(change.name), change.before.info),
+	}
+	if c.Format1 {
+		out.Text = change.format1Diff(newOutput(limitOf(t), b.secrets))
+	} else {
+		out.Text = change.diff(b.secrets)
+	}
+	return out
+}
+
+// writeFile changes the disk, if that makes the diff that was shown.
+func (b *Box) writeFile(ctx context.Context, f *folder, c *runs.Call, t *runs.Tool, args arguments) Outcome {
+	change, refusal := b.planFile(ctx, f, c, t, args)
+	if change == nil {
+		return refusal
+	}
+	// The tool's own preview, if it has one, shows something other than the diff.
+	diffShown := c.Shown != nil && !c.Format1 && t.Preview == nil && t.PreviewRead == ""
+	if diffShown && change.diff(b.secrets) != c.Shown.Preview {
+		const stale = "%s is no longer as the approved diff assumed, so it was not written; read it again"
+		return b.fileFailure(t, runs.Stale, fmt.Errorf(stale, label(change.name)))
+	}
+	if err := f.apply(change); err != nil {
+		return b.fileFailure(t, runs.ToolFailed, err)
+	}
+	return Outcome{Text: clip("wrote "+label(change.name), limitOf(t), b.secrets)}
+}
+
+// planFile returns a write's change, or else the outcome that refuses it.
+func (b *Box) planFile(ctx context.Context, f *folder, c *runs.Call, t *runs.Tool, args arguments) (*change, Outcome) {
+	rewrite := builtinOf(t).rewrite
+	if c.Format1 {
+		rewrite = format1Rewrites[t.Name]
+	}
+	change, err := f.plan(ctx, args, rewrite)
+	if err == nil {
+		return change, Outcome{}
+	}
+	code := runs.Stale
+	if _, system := errors.AsType[*fs.PathError](err); system {
+		code = runs.ToolFailed
+	} else if errors.Is(err, errMask) && c.Shown == nil { // once it was shown, it is the file that has changed
+		code = runs.InvalidArguments
+	}
+	return nil, b.fileFailure(t, code, err)
+}
+
+func (b *Box) fileFailure(t *runs.Tool, code string, err error) Outcome {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s: %w", pathErr.Path, pathErr.Err) // without the system call's name
+	}
+	return Outcome{Code: code, Text: clip(err.Error(), limitOf(t), b.secrets)}
 }

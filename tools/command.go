@@ -72,6 +72,7 @@ func (p program) run(ctx context.Context, s *runs.State, c *runs.Call) Outcome {
 		return invalid(err)
 	}
 	stdout, stderr := resultOutput(p.tool, p.secrets, p.preview), newOutput(limitOf(p.tool), p.secrets)
+	stdout.format1 = p.preview && c.Format1
 	stdin, err := filled(slices.Concat(c.Arguments, []byte("\n")))
 	if err != nil {
 		return failure(Unstarted, "cannot pass the arguments to %s: %v", argv[0], err)

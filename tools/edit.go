@@ -1,193 +1,183 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"sort"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"agent/internal/patch"
 )
 
-// maxFile bounds what the file tools hold in memory: a file to change, or a line to search.
-const maxFile = 10 << 20
+var errMask = errors.New("the file holds a secret, and " + mask + " is only how that is shown, so it can be " +
+	"neither matched nor written; change the text beside it with edit_file, and leave " + mask + " out of old and new")
 
-// encodings has the encoding that each byte order mark stands for.
-var encodings = map[string]encoding.Encoding{
-	"\xef\xbb\xbf": unicode.UTF8BOM,
-	"\xff\xfe":     unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-}
-
-// change is a file as it is, and as a call would leave it.
-type change struct {
-	name string
-	// info is nil for a new file.
-	info          fs.FileInfo
-	encoding      encoding.Encoding
-	before, after string
-}
-
-// plan works out a change, and makes none.
-func (f *folder) plan(ctx context.Context, args arguments, rewrite func(string, arguments) (string, error)) (*change, error) {
-	name, err := f.resolve(args.Path)
-	if err != nil {
-		return nil, err
+// replaceAll is write_file.
+func replaceAll(c *change, args arguments) error {
+	if c.secrets != nil && strings.Contains(args.Content, mask) {
+		return errMask
 	}
-	c := &change{name: name, encoding: encoding.Nop}
-	switch err := f.load(c); {
-	case err == nil:
-	case !errors.Is(err, fs.ErrNotExist):
-		return nil, err
-	case args.Old != "":
-		return nil, f.missing(ctx, name)
-	case strings.HasSuffix(args.Path, "/"):
-		return nil, errors.New("path must name a file; the folders that lead to it are made as needed")
+	content, marked := strings.CutPrefix(args.Content, byteOrderMark)
+	if marked && c.before.encoding == encoding.Nop {
+		c.after.encoding, args.Content = unicode.UTF8BOM, content
 	}
-	if c.encoding != encoding.Nop {
-		args.Content = strings.TrimPrefix(args.Content, "\uFEFF") // the encoder writes the mark
-	}
-	if c.after, err = rewrite(c.before, args); err == nil && strings.ContainsRune(c.after, 0) {
-		err = errors.New("a text file cannot hold a NUL character")
-	}
-	return c, err
-}
-
-func (f *folder) load(c *change) error {
-	file, err := f.open(c.name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if c.info, err = file.Stat(); err != nil {
-		return err
-	}
-	raw, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if err != nil {
-		return err
-	}
-	if len(raw) > maxFile {
-		return fmt.Errorf("%s is over 10 MiB, too large for the file tools to change", label(c.name))
-	}
-	for mark, e := range encodings {
-		if bytes.HasPrefix(raw, []byte(mark)) {
-			c.encoding = e
-		}
-	}
-	// Decoders replace what they cannot read, which shows on the way back.
-	text, _ := c.encoding.NewDecoder().Bytes(raw)
-	if again, _ := c.encoding.NewEncoder().Bytes(text); !bytes.Equal(again, raw) || !isText(text) {
-		return notText(c.name)
-	}
-	c.before = string(text)
+	c.after.text = keepEndings(c.before.text, args.Content, "")
+	c.splices = []splice{{inserted: len(args.Content)}} // no byte has an earlier origin
 	return nil
 }
 
-func replaceAll(text string, args arguments) (string, error) {
-	return endLinesAs(text, args.Content), nil
+// replaceOnce is edit_file. It finds old whichever way its lines end.
+func replaceOnce(c *change, args arguments) error {
+	if c.secrets != nil && strings.Contains(args.New, mask) {
+		return errMask
+	}
+	text := c.before.text
+	from, to, err := c.locate(args)
+	if err != nil {
+		return err
+	}
+	start, end := strings.LastIndexByte(text[:from], '\n')+1, len(text)
+	if i := strings.IndexByte(text[to:], '\n'); i >= 0 {
+		end = to + i + 1
+	}
+	lines := keepEndings(text[start:end], text[start:from]+args.New+text[to:end], endingOf(text[:start]))
+	if c.secrets != nil && strings.Count(lines, mask) > strings.Count(text[start:end], mask) {
+		return errMask
+	}
+	c.after.text = text[:start] + lines + text[end:]
+	c.splices = splices(c.matched.from, withLF(args.Old), withLF(args.New))
+	return nil
 }
 
-// replaceOnce finds old whichever way its lines end, and keeps every other byte.
-func replaceOnce(text string, args arguments) (string, error) {
+// locate notes the one place where old stands, and returns it as offsets in the file's own text.
+func (c *change) locate(args arguments) (from, to int, err error) {
+	text := c.before.text
 	plain, old := withLF(text), withLF(args.Old)
-	at := strings.Index(plain, old)
+	if old == withLF(args.New) {
+		return 0, 0, errors.New("old and new are the same, so nothing would change")
+	}
 	lineOf := func(at int) int { return 1 + strings.Count(plain[:at], "\n") }
-	switch last := strings.LastIndex(plain, old); {
-	case old == withLF(args.New):
-		return "", errors.New("old and new are the same, so nothing would change")
-	case at < 0:
-		first, _, _ := strings.Cut(strings.TrimSpace(old), "\n")
-		if near := strings.Index(plain, strings.TrimSpace(first)); near >= 0 && first != "" {
-			return "", fmt.Errorf("old is not in the file, though its first line is, at line %d; read the file there and copy old exactly, with its spaces", lineOf(near))
+	at := c.index(plain, old, 0)
+	if at < 0 {
+		if c.secrets != nil && strings.Contains(old, mask) {
+			return 0, 0, errMask
 		}
-		return "", errors.New("old is not in the file; read the file again and copy old exactly")
-	case at != last:
-		return "", fmt.Errorf("old is in the file more than once, first at line %d and last at line %d; add the text around it to old and new, so that it matches once", lineOf(at), lineOf(last))
+		first, _, _ := strings.Cut(strings.TrimSpace(old), "\n")
+		if near := c.index(plain, strings.TrimSpace(first), 0); near >= 0 && first != "" {
+			return 0, 0, fmt.Errorf("old is not in the file, though its first line is, at line %d; "+
+				"read the file there and copy old exactly, with its spaces", lineOf(near))
+		}
+		return 0, 0, errors.New("old is not in the file; read the file again and copy old exactly")
 	}
-	from := skip(text, 0, at)
-	to := skip(text, from, len(old))
-	// The lines that are replaced set the ending, or else the whole file does.
-	model := text
-	if end := strings.IndexByte(text[to:], '\n'); end >= 0 {
-		model = text[from : to+end+1]
+	if next := c.index(plain, old, at+1); next >= 0 {
+		return 0, 0, fmt.Errorf("old is in the file more than once, first at line %d and again at line %d; "+
+			"add the text around it to old and new, so that it matches once", lineOf(at), lineOf(next))
 	}
-	return text[:from] + endLinesAs(model, args.New) + text[to:], nil
+	c.matched = span{at, at + len(old)}
+	from = skip(text, 0, at)
+	return from, skip(text, from, len(old)), nil
+}
+
+// index finds text from an offset on. A match that takes part of a secret is
+// none: it would tell the model a guess was right, or leave a rest that no mask covers.
+func (c *change) index(plain, text string, start int) int {
+	splitsSecret := func(at int) bool {
+		i := sort.Search(len(c.secrets), func(i int) bool { return c.secrets[i].to > at })
+		return i < len(c.secrets) && c.secrets[i].from < at
+	}
+	for at := start; at <= len(plain); at++ {
+		i := strings.Index(plain[at:], text)
+		if i < 0 {
+			break
+		}
+		if at += i; !splitsSecret(at) && !splitsSecret(at+len(text)) {
+			return at
+		}
+	}
+	return -1
 }
 
 // skip returns the offset n bytes past at, where CRLF counts as one.
 func skip(text string, at, n int) int {
-	for range n {
-		if strings.HasPrefix(text[at:], "\r\n") {
-			at++
+	for n > 0 {
+		i := strings.Index(text[at:min(at+n+1, len(text))], "\r\n")
+		if i < 0 {
+			break
 		}
-		at++
+		at, n = at+i+2, n-i-1
 	}
-	return at
+	return at + n
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
-// endLinesAs gives text the line ending that most of model's lines have.
-func endLinesAs(model, text string) string {
-	switch lines := strings.Count(model, "\n"); {
-	case lines == 0:
-		return text
-	case 2*strings.Count(model, "\r\n") > lines:
-		return strings.ReplaceAll(withLF(text), "\n", "\r\n")
-	}
-	return withLF(text)
-}
-
-func (c *change) diff() string {
-	from, to, before, after := label("a/"+c.name), label("b/"+c.name), c.before, c.after
-	if c.info == nil {
-		from = "/dev/null"
-	}
-	if n := strings.Count(before, "\n"); n > 0 && n == strings.Count(before, "\r\n") {
-		before, after = withLF(before), withLF(after) // or an approver would see \r on every line
-	}
-	return cmp.Or(udiff.Unified(from, to, before, after), fmt.Sprintf("--- %s\n+++ %s\n(no line changes)\n", from, to))
-}
-
-// apply puts a whole new file in the old one's place, so that a crash leaves one or the other.
-func (f *folder) apply(c *change) error {
-	data, err := c.encoding.NewEncoder().String(c.after)
-	dir := filepath.Dir(c.name)
-	if err := cmp.Or(err, f.MkdirAll(dir, 0o777)); err != nil {
-		return err
-	}
-	temporary, mode := filepath.Join(dir, ".agent-"+rand.Text()), fs.FileMode(0o666)
-	if c.info != nil {
-		mode = 0o600
-	}
-	file, err := f.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return fmt.Errorf("cannot write in %s: %w", label(dir), errors.Unwrap(err))
-	}
-	if _, err = file.WriteString(data); err == nil && c.info != nil {
-		keepOwner(file, c.info)
-		err = file.Chmod(c.info.Mode())
-	}
-	if err = cmp.Or(err, file.Sync(), file.Close()); err == nil {
-		err = f.Rename(temporary, c.name)
-	}
-	if err != nil {
-		_ = f.Remove(temporary)
-		return fmt.Errorf("cannot write %s: %w", label(c.name), errors.Unwrap(err))
-	}
-	for name := c.name; name != "."; name = filepath.Dir(name) { // any of the folders may be new
-		if parent, err := f.Open(filepath.Dir(name)); err == nil {
-			_, _ = parent.Sync(), parent.Close() // not every system can sync a folder
+// endingOf returns the line ending that text ends with, if any.
+func endingOf(text string) string {
+	for _, ending := range []string{"\r\n", "\n"} {
+		if strings.HasSuffix(text, ending) {
+			return ending
 		}
 	}
-	return nil
+	return ""
+}
+
+// keepEndings returns after with before's line endings: a line that stays keeps
+// its own, and a new one takes that of the line that it replaces or follows.
+// Where before has none it takes the fallback, and without one stays as it is.
+func keepEndings(before, after, fallback string) string {
+	endings, crlf := strings.Count(before, "\n"), strings.Count(before, "\r\n")
+	switch {
+	case endings == 0:
+		return endAs(fallback, after)
+	case crlf == 0:
+		return withLF(after)
+	case crlf == endings:
+		return endAs("\r\n", after)
+	}
+	old, lines := patch.Lines(before), patch.Lines(withLF(after))
+	var text strings.Builder
+	keep := func(kept []string) { text.WriteString(strings.Join(kept, "")) }
+	at := 0
+	for _, e := range patch.Edits(patch.Lines(withLF(before)), lines) {
+		keep(old[at:e.OldFrom])
+		for i, line := range lines[e.NewFrom:e.NewTo] {
+			model := max(0, min(e.OldFrom+i, e.OldTo-1, endings-1))
+			text.WriteString(strings.Replace(line, "\n", cmp.Or(endingOf(old[model]), "\n"), 1))
+		}
+		at = e.OldTo
+	}
+	keep(old[at:])
+	return text.String()
+}
+
+func endAs(ending, text string) string {
+	if ending == "" {
+		return text
+	}
+	return strings.ReplaceAll(withLF(text), "\n", ending)
+}
+
+// splices says what changes when old, at an offset, becomes new. Text that the
+// two share, which a model repeats to make old unique, keeps its origin.
+func splices(at int, old, new string) []splice {
+	oldLines, newLines := patch.Lines(old), patch.Lines(new)
+	var all []splice
+	line, offset := 0, 0
+	for _, e := range patch.Edits(oldLines, newLines) {
+		for ; line < e.NewFrom; line++ {
+			offset += len(newLines[line])
+		}
+		removed := strings.Join(oldLines[e.OldFrom:e.OldTo], "")
+		inserted := strings.Join(newLines[e.NewFrom:e.NewTo], "")
+		head, tail := patch.SharedEnds(removed, inserted)
+		all = append(all, splice{
+			at: at + offset + head, offset: offset + head,
+			removed: len(removed) - head - tail, inserted: len(inserted) - head - tail,
+		})
+	}
+	return all
 }

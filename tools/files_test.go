@@ -67,17 +67,20 @@ func TestHiddenAndOutsidePaths(t *testing.T) {
 
 func TestWhatIsNotTextIsLeftAlone(t *testing.T) {
 	r := newRig(t, runs.Agent{})
-	r.write("binary", "PRIVATE\x00", "latin1", "PRIVATE caf\xe9", "late", "PRIVATE"+strings.Repeat("西", 9000)+"\xe9", "half", "\xff\xfeP\x00\x00\xd8")
+	r.write("binary", "PRIVATE\x00", "latin1", "PRIVATE caf\xe9", "noise", strings.Repeat("a\xf9", 99))
+	r.write("late", "PRIVATE"+strings.Repeat("西", 9000)+"\xe9", "half", "\xff\xfeP\x00\x00\xd8")
 	r.must(syscall.Mkfifo(r.path("fifo"), 0o644))
 	r.must(syscall.Mkfifo(r.path(".gitignore"), 0o644))
 	r.link("to-fifo", "fifo")
-	for _, path := range []string{"binary", "latin1", "fifo", "to-fifo"} {
+	for _, path := range []string{"binary", "noise", "fifo", "to-fifo"} {
 		r.refusedByAll(path, "not a text file")
 	}
-	for _, path := range []string{"late", "half"} {
+	for _, path := range []string{"late", "half", "latin1"} {
 		r.has(r.run("edit_file", args("path", path, "old", "P", "new", "x")), Finished, runs.Stale, "not a text file")
 	}
-	r.is(r.run("list_files", `{}`), "half\nlate\n")
+	r.is(r.run("list_files", `{}`), "half\nlate\nlatin1\n")
+	r.is(r.run("read_file", args("path", "latin1")), "PRIVATE caf\uFFFD")
+	r.is(r.run("search_files", args("pattern", "caf.$")), "latin1:1:PRIVATE caf\uFFFD\n")
 	r.has(r.run("read_file", args("path", "fifo/x")), Finished, runs.ToolFailed, "not a directory")
 	r.has(r.run("write_file", args("path", "n", "content", "\x00")), Finished, runs.Stale, "NUL")
 	r.write("big", strings.Repeat("x", maxFile+1))
@@ -88,14 +91,13 @@ func TestWhatIsNotTextIsLeftAlone(t *testing.T) {
 func TestRead(t *testing.T) {
 	r := newRig(t, runs.Agent{})
 	long := strings.Repeat("西", 9000) + "\n"
-	r.write("docs/a.md", "1\n"+long+"3\n4", "empty", "", "wide", "\xff\xfe\xe9\x00\n\x00", "marked", "\uFEFFa", "big", strings.Repeat("line\n", 50000))
+	r.write("docs/a.md", "1\n"+long+"3\n4", "empty", "", "wide", "\xff\xfe\xe9\x00\n\x00", "marked", "\uFEFFa")
 	r.is(r.run("read_file", args("path", "docs/a.md")), "1\n"+long+"3\n4")
 	r.is(r.run("read_file", `{"path":"docs/a.md","start_line":2.0,"end_line":2}`), long)
 	r.is(r.run("read_file", `{"path":"docs/a.md","start_line":3,"end_line":1e30}`), "3\n4")
 	r.is(r.run("read_file", args("path", "empty", "start_line", 1)), "")
 	r.is(r.run("read_file", args("path", "wide")), "é\n")
 	r.is(r.run("read_file", args("path", "marked")), "a")
-	r.has(r.run("read_file", args("path", "big")), Finished, "", "bytes cut", "lines 1 to 50000", "start_line")
 	for arguments, want := range map[string]string{
 		args("path", "docs/a.md", "start_line", 5):                "only 4 lines",
 		args("path", "docs/a.md", "start_line", 3, "end_line", 2): "before start_line",
@@ -209,6 +211,12 @@ func TestEditsKeepTheFilesForm(t *testing.T) {
 		{"\uFEFFa", "", "", "\uFEFF"},
 		{"\uFEFF", "", "a", "\uFEFFa"},
 		{"", "", "x\r\ny\n", "x\r\ny\n"},
+		{"a\n", "", "\uFEFFa\n", "\uFEFFa\n"},
+		{"a\r\nb\nc\r\nd\r\n", "a\nb\nc", "a\nb\n3", "a\r\nb\n3\r\nd\r\n"},
+		{"a\r\nb\nc\r\nd\r\n", "", "0\na\nb\nb2\nd\n", "0\r\na\r\nb\nb2\r\nd\r\n"},
+		{"a\nb\r\nc", "c", "c\nd", "a\nb\r\nc\r\nd"},
+		{"a\r\r\nb\r\n", "", "a\r\r\nB\n", "a\r\r\nB\r\n"},
+		{"a\r\r\nb\n", "b", "B", "a\r\r\nB\n"},
 	} {
 		r.write("f", c.before)
 		if c.old == "" {
@@ -232,7 +240,7 @@ func TestAnEditReplacesTheFileBehindALinkWhole(t *testing.T) {
 	defer opened.Close()
 
 	edit := args("path", "l", "old", "cat", "new", "dog")
-	r.is(r.preview("edit_file", edit), "--- a/d/f\n+++ b/d/f\n@@ -1 +1 @@\n-cat\n+dog\n")
+	r.has(r.preview("edit_file", edit), Finished, "", "--- a/d/f\n+++ b/d/f\n@@ -1 +1 @@\n-cat\r\n+dog\r\n")
 	r.is(r.run("edit_file", edit), "wrote d/f")
 	old := make([]byte, 3)
 	_, _ = opened.Read(old)
@@ -243,7 +251,7 @@ func TestAnEditReplacesTheFileBehindALinkWhole(t *testing.T) {
 	}
 
 	create := args("path", "ahead", "content", "x\n")
-	r.is(r.preview("write_file", create), "--- /dev/null\n+++ b/new/deep/g\n@@ -0,0 +1 @@\n+x\n")
+	r.has(r.preview("write_file", create), Finished, "", "--- /dev/null\n+++ b/new/deep/g\n@@ -0,0 +1 @@\n+x\n")
 	if _, err := os.Stat(r.path("new")); err == nil {
 		t.Error("a preview made a folder")
 	}
@@ -268,13 +276,48 @@ func TestAnEditThatDoesNotApplyIsStale(t *testing.T) {
 	r.has(r.run("write_file", args("path", "d/", "content", "")), Finished, runs.Stale, "must name a file")
 }
 
-func TestAChangeInTheCutPartOfADiffShows(t *testing.T) {
+func TestACutReadEndsAtALine(t *testing.T) {
 	r := newRig(t, runs.Agent{})
-	edge, write := strings.Repeat("line\n", 20000), args("path", "f", "content", "")
-	r.write("f", edge+"1\n"+edge)
-	before := r.preview("write_file", write)
-	r.has(before, Finished, "", "checksum")
-	if r.write("f", edge+"2\n"+edge); r.preview("write_file", write) == before {
-		t.Error("the preview is the same")
+	r.agent.Tool("read_file").MaxOutput = 20
+	note := func(lines string) string {
+		return "[lines " + lines + " were left out; give start_line and end_line to read them]"
 	}
+	const tooLong = "\n[line 1 is too long to show whole; search_files shows the text around a match in it]"
+	long := strings.Repeat("x", 500)
+	for text, want := range map[string]string{
+		"one\ntwo\nthree\nfour\nfive\nsix":     "one\ntwo\n" + note("3 to 4") + "\nfive\nsix",
+		strings.Repeat("abcd\n", 1000):         "abcd\nabcd\n" + note("3 to 998") + "\nabcd\nabcd\n",
+		"a first long line\n" + long + "\nz\n": "a first long line\n" + note("2 to 2") + "\nz\n",
+		"a\n" + long + "\n":                    "a\n" + note("2 to 2") + "\n",
+		long + "\nb\nc\n":                      long[:20] + tooLong + "\n" + note("2 to 3"),
+		long:                                   long[:10] + "\n[480 of 500 bytes cut]\n" + long[:10] + tooLong,
+	} {
+		r.write("f", text)
+		r.is(r.run("read_file", args("path", "f")), want)
+	}
+}
+
+func TestAdviceNamesOnlyToolsThatAreThere(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.agent.Tools = slices.DeleteFunc(r.agent.Tools, func(t runs.Tool) bool { return t.Name == "list_files" })
+	if got := r.run("read_file", args("path", "gone")).Text; got != "gone does not exist" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEveryRunsFolderIsHidden(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	const journal = `{"v":1,"time":"2027-01-01T09:00:00Z","start":{"prompt":"PRIVATE"}}` + "\n"
+	r.write("sub/.agent/runs/r/trace.jsonl", "PRIVATE", "old/a/journal.jsonl", journal, "old/a/trace.jsonl", "PRIVATE")
+	r.write("copy/journal.jsonl", journal, "src/copy/journal.jsonl", journal, "src/a", "x")
+	r.write("diary/mon/journal.jsonl", `{"mood":"fine"}`)
+	r.link("l", "old/a")
+	for _, path := range []string{
+		"sub/.agent/runs/r/trace.jsonl", ".agent/runs/new/journal.jsonl", "old", "old/new/journal.jsonl",
+		"old/a/trace.jsonl", "l/journal.jsonl", "copy/journal.jsonl", "src/copy/journal.jsonl",
+	} {
+		r.refusedByAll(path, "hidden")
+	}
+	r.is(r.run("list_files", `{}`), "diary/\ndiary/mon/\ndiary/mon/journal.jsonl\nsrc/\nsrc/a\nsub/\nsub/.agent/\n")
+	r.has(r.run("search_files", args("pattern", "PRIVATE")), Finished, "", "no match")
 }

@@ -1,8 +1,6 @@
 package tools
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,44 +8,52 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"unicode"
-	"unicode/utf8"
 
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
+
+	"agent/runs"
 )
 
-// folder is the working folder as the file tools see it. The Root confines
-// them; resolve keeps them from what is hidden inside.
+// maxLinks is how many symbolic links one path may pass through.
+const maxLinks = 40
+
+// folder is the working folder as one call of a file tool sees it. The Root
+// confines the call; resolve keeps it from what is hidden inside.
 type folder struct {
 	*os.Root
 	// real is the folder's path with no link in it, and runs is relative to it.
 	real, runs string
 	// hiddenFiles are hidden under any other name that they have.
 	hiddenFiles []fs.FileInfo
+
+	view     *view
+	listings *listings
+	agent    *runs.Agent
+	secrets  [][]byte
+	// format1 is as in [runs.Call].
+	format1 bool
 }
 
-func openFolder(place Place) (*folder, error) {
-	real, err := filepath.EvalSymlinks(place.Workdir)
+func (b *Box) openFolder() (*folder, error) {
+	real, err := filepath.EvalSymlinks(b.place.Workdir)
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(place.Workdir)
+	root, err := os.OpenRoot(b.place.Workdir)
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{Root: root, real: real}
-	f.runs = f.relative(place.RunsDir)
-	paths := []string{place.RunsDir}
-	entries, _ := os.ReadDir(real) // if it cannot be read, the names still hide
-	for _, entry := range entries {
-		if hiddenName(entry.Name()) {
-			paths = append(paths, filepath.Join(real, entry.Name()))
-		}
+	f := &folder{
+		Root: root, real: real, view: new(view), listings: &b.files.listings, agent: b.agent, secrets: b.secrets,
+	}
+	f.runs = f.relative(b.place.RunsDir)
+	paths := []string{b.place.RunsDir}
+	for _, name := range f.listings.of(real).hidden {
+		paths = append(paths, f.absolute(name))
 	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
@@ -57,6 +63,8 @@ func openFolder(place Place) (*folder, error) {
 	return f, nil
 }
 
+func (f *folder) absolute(name string) string { return filepath.Join(f.real, name) }
+
 // relative shortens an absolute path that is inside the folder.
 func (f *folder) relative(path string) string {
 	for _, base := range []string{f.Name(), f.real} {
@@ -65,11 +73,6 @@ func (f *folder) relative(path string) string {
 		}
 	}
 	return path
-}
-
-func hiddenName(name string) bool {
-	name = strings.ToLower(strings.TrimRight(name, ". ")) // as Windows reads it
-	return name == ".git" || strings.HasPrefix(name, ".env")
 }
 
 // resolve returns the name, with no link in it, that a path leads to. The file
@@ -89,22 +92,21 @@ func (f *folder) resolveFrom(name, path string) (string, error) {
 			name, rest = ".", f.relative(rest)
 		}
 		step, after, _ := strings.Cut(filepath.ToSlash(rest), "/")
-		next := filepath.Join(name, step)
-		if filepath.IsAbs(rest) || !filepath.IsLocal(next) {
-			return "", fmt.Errorf("%s is outside the working folder; give a path inside it, such as docs/a.md", label(path))
+		if filepath.IsAbs(rest) || !filepath.IsLocal(filepath.Join(name, step)) {
+			return "", fmt.Errorf("%s is outside the working folder; give a path inside it, such as docs/a.md",
+				label(path))
 		}
 		rest = strings.TrimLeft(after, "/")
-		info, err := f.Lstat(next)
-		same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
-		if hiddenName(step) || strings.EqualFold(next, f.runs) || err == nil && slices.ContainsFunc(f.hiddenFiles, same) {
-			return "", fmt.Errorf("%s is hidden from the file tools, as are .git, .env files and the runs folder; go on without it", label(path))
+		next, info := f.find(name, step)
+		if f.hides(next, info) {
+			return "", hiddenError(path)
 		}
-		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		if info == nil || info.Mode()&fs.ModeSymlink == 0 {
 			name = next
 			continue
 		}
 		target, err := f.Readlink(next)
-		if links++; err != nil || links > 40 {
+		if links++; err != nil || links > maxLinks {
 			return "", fmt.Errorf("%s is a link that leads nowhere", label(path))
 		}
 		rest = target + "/" + rest
@@ -112,45 +114,100 @@ func (f *folder) resolveFrom(name, path string) (string, error) {
 	return name, nil
 }
 
-// open opens a resolved name, if it is an ordinary file: a FIFO or a device
-// might never end.
-func (f *folder) open(name string) (*os.File, error) {
-	switch info, err := f.Stat(name); {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; list_files shows the files in it", label(name))
-	case !info.Mode().IsRegular():
-		return nil, notText(name)
+// find returns the name of a folder's entry, and what the disk has there, if
+// anything. An entry whose name differs only in Unicode normalization is the one meant.
+func (f *folder) find(dir, step string) (string, fs.FileInfo) {
+	name := filepath.Join(dir, step)
+	if info, err := f.Lstat(name); err == nil {
+		return name, info
 	}
-	return f.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if f.format1 {
+		return name, nil
+	}
+	normal := norm.NFC.String(step)
+	if planned, ok := f.view.entries[dir][normal]; ok {
+		return filepath.Join(dir, planned), nil
+	}
+	if existing, ok := f.listings.spelling(f.absolute(dir), normal); ok {
+		if info, err := f.Lstat(filepath.Join(dir, existing)); err == nil {
+			return filepath.Join(dir, existing), info
+		}
+	}
+	return name, nil
 }
 
-// readText gives use a file as UTF-8, if it begins as text does.
-func (f *folder) readText(name string, use func(*bufio.Reader) error) error {
-	file, err := f.open(name)
+// typeOf returns the type bits of a resolved name, in the view or on the disk.
+func (f *folder) typeOf(name string) (fs.FileMode, error) {
+	if f.view.files[name] != nil {
+		return 0, nil
+	}
+	if f.view.entries[name] != nil {
+		return fs.ModeDir, nil
+	}
+	for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
+		if f.view.files[above] != nil {
+			return 0, &fs.PathError{Op: "stat", Path: name, Err: syscall.ENOTDIR}
+		}
+	}
+	info, err := f.Stat(name)
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode().Type(), nil
+}
+
+// open opens a resolved name on the disk, if it is an ordinary file: a FIFO or
+// a device might never end.
+func (f *folder) open(name string) (*os.File, fs.FileInfo, error) {
+	switch kind, err := f.typeOf(name); {
+	case err != nil:
+		return nil, nil, err
+	case kind.IsDir():
+		return nil, nil, fmt.Errorf("%s is a folder%s", label(name), f.advise("list_files", "shows the files in it"))
+	case !kind.IsRegular():
+		return nil, nil, notText(name)
+	}
+	return f.openIn(f.Root, name)
+}
+
+// openIn opens what was an ordinary file a moment ago.
+func (f *folder) openIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = notText(name)
+	case f.isHiddenFile(info):
+		err = hiddenError(name)
+	default:
+		return file, info, nil
+	}
+	_ = file.Close()
+	return nil, nil, err
+}
+
+// readText gives use the text of a file, in the view or on the disk.
+func (f *folder) readText(name string, use func(io.Reader) error) error {
+	var source io.Reader
+	if planned := f.view.files[name]; planned != nil {
+		source = strings.NewReader(planned.text)
+	} else {
+		file, _, err := f.open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		source = file
+	}
+	text, err := f.decode(name, source, make([]byte, sample+len(byteOrderMark)))
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	text := bufio.NewReaderSize(transform.NewReader(file, xunicode.BOMOverride(transform.Nop)), 8192)
-	head, err := text.Peek(text.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	for len(head) > text.Size()-utf8.UTFMax && !utf8.Valid(head) {
-		head = head[:len(head)-1] // the last character may be cut
-	}
-	if !isText(head) {
-		return notText(name)
-	}
 	return use(text)
-}
-
-func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
-
-func notText(name string) error {
-	return fmt.Errorf("%s is not a text file in UTF-8 or UTF-16, so the file tools leave it alone", label(name))
 }
 
 // missing names a file that the model may have meant.
@@ -165,7 +222,15 @@ func (f *folder) missing(ctx context.Context, name string) error {
 			break
 		}
 	}
-	return fmt.Errorf("%s does not exist; list_files shows what does", label(name))
+	return fmt.Errorf("%s does not exist%s", label(name), f.advise("list_files", "shows what does"))
+}
+
+// advise returns a clause that says what a tool does, if the agent has that tool.
+func (f *folder) advise(tool, does string) string {
+	if t := f.agent.Tool(tool); t == nil || t.Hidden || t.Kind() != runs.BuiltinTool {
+		return ""
+	}
+	return "; " + tool + " " + does
 }
 
 // label is a path as it is shown, always on one line.

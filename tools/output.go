@@ -5,35 +5,12 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
-	"agent/runs"
+	"golang.org/x/text/transform"
 )
-
-// minSecret is the shortest value worth masking: less would match by chance.
-const minSecret = 8
-
-// secrets returns the model's key and the named variables' values, each also
-// as it looks inside a JSON string, and line by line, as a search or a diff shows it.
-func secrets(names []string) [][]byte {
-	var values [][]byte
-	for _, name := range slices.Concat(names, []string{"OPENAI_API_KEY"}) {
-		if value := strings.TrimSpace(os.Getenv(name)); utf8.RuneCountInString(value) >= minSecret {
-			quoted, _ := runs.Marshal(value) // a string always encodes
-			values = append(values, []byte(value), quoted[1:len(quoted)-1])
-			for line := range strings.Lines(value) {
-				if line = strings.TrimSpace(line); utf8.RuneCountInString(line) >= minSecret {
-					values = append(values, []byte(line))
-				}
-			}
-		}
-	}
-	return slices.CompactFunc(values, bytes.Equal)
-}
 
 // output keeps the head and the tail of what is written to it, in constant
 // memory. Everything that a tool prints goes through one.
@@ -43,9 +20,14 @@ type output struct {
 	// sum, if set, is shown at a cut, so that a change in the cut part still
 	// changes the text.
 	sum hash.Hash32
+	// format1 gives the text that format 1 gave: nothing is decoded, and a secret
+	// is masked only as secrets spells it.
+	format1 bool
 
-	mu    sync.Mutex
-	total int
+	mu sync.Mutex
+	// decoder is set once the first two bytes show UTF-16.
+	decoder io.Writer
+	total   int
 	// kept is all the bytes, or else a head and a tail of at least room bytes each.
 	kept []byte
 	// room has a margin for a secret that straddles the cut.
@@ -55,7 +37,7 @@ type output struct {
 func newOutput(limit int, secrets [][]byte) *output {
 	margin := utf8.UTFMax
 	for _, secret := range secrets {
-		margin = max(margin, len(secret))
+		margin = max(margin, widestSpelling*len(secret))
 	}
 	return &output{limit: limit, secrets: secrets, room: limit/2 + 1 + margin}
 }
@@ -63,6 +45,31 @@ func newOutput(limit int, secrets [][]byte) *output {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.total < 2 && o.decoder == nil && !o.format1 {
+		o.detect(p)
+	}
+	if o.decoder != nil {
+		return o.decoder.Write(p)
+	}
+	return o.keep(p)
+}
+
+// detect starts to decode if what is kept and p begin with UTF-16's byte order mark.
+func (o *output) detect(p []byte) {
+	start := slices.Concat(o.kept, p[:min(len(p), 2)])
+	if e := encodingOf(start); isUTF16(e) {
+		held := bytes.Clone(o.kept)
+		o.kept, o.total = nil, 0
+		o.decoder = transform.NewWriter(writerFunc(o.keep), e.NewDecoder())
+		_, _ = o.decoder.Write(held)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
+
+func (o *output) keep(p []byte) (int, error) {
 	if o.sum != nil {
 		o.sum.Write(p)
 	}
@@ -96,7 +103,7 @@ func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.total <= o.limit {
-		return masked(o.kept, 0, len(o.kept), o.secrets)
+		return o.masked(0, len(o.kept))
 	}
 	head, tail := o.limit/2, len(o.kept)-o.limit/2
 	for i := 1; i < utf8.UTFMax; i++ {
@@ -111,34 +118,12 @@ func (o *output) String() string {
 	if o.sum != nil {
 		note += fmt.Sprintf(", checksum %08x", o.sum.Sum32())
 	}
-	return masked(o.kept, 0, head, o.secrets) + "\n[" + note + "]\n" + masked(o.kept, tail, len(o.kept), o.secrets)
+	return o.masked(0, head) + "\n[" + note + "]\n" + o.masked(tail, len(o.kept))
 }
 
-// masked returns data[from:to] with every byte of a secret hidden, even where
-// the secret begins or ends outside that range.
-func masked(data []byte, from, to int, secrets [][]byte) string {
-	var spans [][2]int
-	for _, secret := range secrets {
-		for at := 0; ; at++ {
-			i := bytes.Index(data[at:], secret)
-			if i < 0 {
-				break
-			}
-			at += i
-			spans = append(spans, [2]int{at, at + len(secret)})
-		}
+func (o *output) masked(from, to int) string {
+	if o.format1 {
+		return hide(o.kept, from, to, joined(findPlain(o.kept, o.secrets)))
 	}
-	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
-	var text strings.Builder
-	for _, span := range spans {
-		if span[1] > from && span[0] < to && from < to {
-			if span[0] >= from || text.Len() == 0 {
-				text.Write(data[from:max(from, span[0])])
-				text.WriteString("[masked]")
-			}
-			from = min(span[1], to)
-		}
-	}
-	text.Write(data[from:to])
-	return strings.ToValidUTF8(text.String(), "\uFFFD")
+	return hide(o.kept, from, to, findSecrets(o.kept, o.secrets))
 }

@@ -1,11 +1,15 @@
 package tools
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -63,6 +67,56 @@ func TestWhatIsMasked(t *testing.T) {
 	} {
 		if got := clip(text, 100, secrets([]string{"SHORT", "QUOTED", "PEM", "NOT_SET"})); got != want {
 			t.Errorf("%q gave %q", text, got)
+		}
+	}
+}
+
+func TestEveryJSONSpellingIsMasked(t *testing.T) {
+	const secret = "Q\"/é\\😀\tZ&\nW"
+	t.Setenv("TOKEN", secret)
+	hidden := secrets([]string{"TOKEN"})
+	short := map[rune]string{'"': `\"`, '/': `\/`, '\\': `\\`, '\t': `\t`, '\n': `\n`}
+	for seed := range uint64(3000) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		spelled := ""
+		for _, r := range secret {
+			ways := []string{cmp.Or(short[r], string(r)), "", ""}
+			for _, unit := range utf16.Encode([]rune{r}) {
+				ways[1] += fmt.Sprintf(`\u%04x`, unit)
+				ways[2] += fmt.Sprintf(`\u%04X`, unit)
+			}
+			if r == '/' {
+				ways = append(ways, "/")
+			}
+			spelled += ways[random.IntN(len(ways))]
+		}
+		if got := clip(`\\`+spelled+`\u`, 1000, hidden); got != `\\[masked]\u` {
+			t.Fatalf("%s gave %s", spelled, got)
+		}
+		padding := strings.Repeat(".", 900)
+		cut := clip(padding[:random.IntN(50)]+spelled+padding+spelled+padding[:random.IntN(50)], 60, hidden)
+		if rest := strings.ReplaceAll(cutNote.ReplaceAllString(cut, ""), mask, ""); strings.Trim(rest, ".") != "" {
+			t.Fatalf("%s gave %s", spelled, cut)
+		}
+	}
+}
+
+func TestUTF16OutputIsDecodedAndThenMasked(t *testing.T) {
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		var printed []byte
+		for _, unit := range utf16.Encode([]rune("\uFEFF😀 SECRETONE\r\n")) {
+			printed = order.AppendUint16(printed, unit)
+		}
+		for size := 1; size < 6; size++ {
+			o := newOutput(100, [][]byte{[]byte("SECRETONE")})
+			for part := range slices.Chunk(printed, size) {
+				if n, err := o.Write(part); n != len(part) || err != nil {
+					t.Fatalf("wrote %d of %d bytes: %v", n, len(part), err)
+				}
+			}
+			if got := o.String(); got != "😀 [masked]\r\n" {
+				t.Errorf("%v in parts of %d gave %q", order, size, got)
+			}
 		}
 	}
 }

@@ -2,63 +2,48 @@ package tools
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
-	"regexp"
+	"math"
+	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
-const (
-	maxListed  = 500
-	maxMatches = 200
-	// aroundMatch is how much of a long line is shown on each side of a match's start.
-	aroundMatch = 200
-)
+const maxListed = 500
 
 const skipped = "binary, hidden and git-ignored files are left out"
 
-// under gives the entries that a path stands for: a folder's, or the one file.
-func (f *folder) under(ctx context.Context, path string) (iter.Seq[entry], error) {
-	name, err := f.resolve(path)
-	if err != nil {
-		return nil, err
-	}
-	switch info, err := f.Stat(name); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, f.missing(ctx, name)
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return f.walk(ctx, name), nil
-	}
-	return slices.Values([]entry{{name: name, target: name}}), f.checkText(name)
-}
-
 func (f *folder) checkText(name string) error {
-	return f.readText(name, func(*bufio.Reader) error { return nil })
+	return f.readText(name, func(io.Reader) error { return nil })
 }
 
-func listFiles(ctx context.Context, f *folder, args arguments, out *output) (note string, err error) {
+func listFiles(ctx context.Context, f *folder, args arguments, limit int) (string, error) {
 	entries, err := f.under(ctx, args.Path)
 	if err != nil {
 		return "", err
 	}
 	var lines []string
+	note, folders := "", 0
 	for e := range entries {
-		if e.isDir {
-			e.name += "/"
-		} else if f.checkText(e.target) != nil {
+		if !e.kind.IsDir() && f.checkText(e.target) != nil {
 			continue
 		}
 		if len(lines) == maxListed {
-			note = fmt.Sprintf("[cut at %d entries, the least deep first; give a folder as path to see more]", maxListed)
+			advice := "; give a folder as path to see more"
+			if folders == 0 && !f.format1 {
+				advice = f.advise("search_files", "looks in them all")
+			}
+			note = fmt.Sprintf("[cut at %d entries, the least deep first%s]", maxListed, advice)
 			break
+		}
+		if e.kind.IsDir() {
+			e.name += string(filepath.Separator)
+			folders++
 		}
 		lines = append(lines, label(e.name)+"\n")
 	}
@@ -66,11 +51,18 @@ func listFiles(ctx context.Context, f *folder, args arguments, out *output) (not
 		return "no files; " + skipped, nil
 	}
 	slices.Sort(lines)
-	fmt.Fprint(out, strings.Join(lines, ""))
-	return note, nil
+	return clip(strings.Join(lines, ""), limit, f.secrets) + note, nil
 }
 
-func readFile(ctx context.Context, f *folder, args arguments, out *output) (note string, err error) {
+// excerpt is the lines of a file that a read asks for.
+type excerpt struct {
+	// out keeps a whole limit at each end, since the first line may take all of one.
+	out *output
+	// first and last are line numbers.
+	first, last int
+}
+
+func readFile(ctx context.Context, f *folder, args arguments, limit int) (string, error) {
 	name, err := f.resolve(args.Path)
 	if err != nil {
 		return "", err
@@ -78,88 +70,72 @@ func readFile(ctx context.Context, f *folder, args arguments, out *output) (note
 	if args.EndLine > 0 && args.EndLine < args.StartLine {
 		return "", errors.New("end_line is before start_line; it is the number of the last line to read")
 	}
-	line := 0.0
-	err = f.readText(name, func(text *bufio.Reader) error {
-		for ended := true; ctx.Err() == nil && (!ended || args.EndLine == 0 || line < args.EndLine); {
-			part, err := text.ReadSlice('\n') // a long line comes in parts
-			if ended && len(part) > 0 {
-				line++
-			}
-			if ended = err == nil; line >= args.StartLine {
-				_, _ = out.Write(part)
-			}
-			if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-				return err
-			}
-		}
-		return nil
-	})
+	e := excerpt{out: newOutput(2*limit, f.secrets), first: max(1, lineNumber(args.StartLine))}
+	e.out.limit = limit
+	err = f.readText(name, func(text io.Reader) error { return e.read(ctx, text, lineNumber(args.EndLine)) })
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", f.missing(ctx, name)
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
-	case args.StartLine > max(line, 1):
-		return "", fmt.Errorf("%s has only %.0f lines; give a smaller start_line", label(name), line)
-	case out.total > out.limit:
-		note = fmt.Sprintf("\n[lines %.0f to %.0f do not fit; give start_line and end_line to read the part that was cut]", max(args.StartLine, 1), line)
+	case e.first > max(e.last, 1):
+		return "", fmt.Errorf("%s has only %d lines; give a smaller start_line", label(name), e.last)
+	case e.out.total <= limit:
+		return e.out.String(), nil
+	case f.format1:
+		return format1Cut(e.out, e.first, e.last), nil
 	}
-	return note, nil
+	return e.cut(f.advise("search_files", "shows the text around a match in it")), nil
 }
 
-func searchFiles(ctx context.Context, f *folder, args arguments, out *output) (note string, err error) {
-	pattern, err := regexp.Compile(args.Pattern)
-	if err != nil {
-		return "", fmt.Errorf("%w; to find the text itself, use the pattern %s", err, regexp.QuoteMeta(args.Pattern))
-	}
-	entries, err := f.under(ctx, args.Path)
-	if err != nil {
-		return "", err
-	}
-	matches := 0
-	for e := range entries {
-		_ = f.readText(e.target, func(text *bufio.Reader) error { // what is not text is skipped
-			lines := bufio.NewScanner(text)
-			lines.Buffer(nil, maxFile)
-			n := 1
-			for ; matches <= maxMatches && ctx.Err() == nil && lines.Scan(); n++ {
-				if at := pattern.FindIndex(lines.Bytes()); at != nil {
-					if matches++; matches <= maxMatches {
-						fmt.Fprintf(out, "%s:%d:%s\n", label(e.name), n, excerpt(lines.Bytes(), at[0], out.secrets))
-					}
-				}
-			}
-			if lines.Err() != nil {
-				fmt.Fprintf(out, "[%s was not searched from line %d on: %v]\n", label(e.name), n, lines.Err())
-			}
-			return nil
-		})
-		if matches > maxMatches {
-			return fmt.Sprintf("[cut at %d matches; narrow the pattern, or give a path]", maxMatches), nil
+func lineNumber(n float64) int { return int(min(n, math.MaxInt32)) }
+
+// read takes the lines up to end, or with 0 all that there are.
+func (e *excerpt) read(ctx context.Context, text io.Reader, end int) error {
+	lines := bufio.NewReader(text)
+	for ended := true; ctx.Err() == nil && (!ended || end == 0 || e.last < end); {
+		part, err := lines.ReadSlice('\n') // a long line comes in parts
+		if ended && len(part) > 0 {
+			e.last++
+		}
+		if ended = err == nil; e.last >= e.first {
+			_, _ = e.out.keep(part)
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
 		}
 	}
-	if matches == 0 {
-		note = "no match; the pattern is a regular expression for one line of a file's content. Try a shorter one, or begin it with (?i) to ignore case; " + skipped
-	}
-	return note, nil
+	return nil
 }
 
-// excerpt is the part of a line that is near a match.
-func excerpt(line []byte, at int, secrets [][]byte) string {
-	from := max(0, at-aroundMatch)
-	to := min(len(line), from+2*aroundMatch)
-	for from < at && !utf8.RuneStart(line[from]) {
-		from++
+// cut keeps whole lines from the start and the end, and says which it leaves
+// out. Only a first line that is too long by itself is cut within.
+func (e *excerpt) cut(longLineAdvice string) string {
+	kept, limit := e.out.kept, e.out.limit
+	head := bytes.LastIndexByte(kept[:limit/2], '\n') + 1
+	if head == 0 {
+		head = bytes.IndexByte(kept[:limit], '\n') + 1
 	}
-	for to > at && to < len(line) && !utf8.RuneStart(line[to]) {
-		to--
+	if head == 0 {
+		tooLong := fmt.Sprintf("\n[line %d is too long to show whole%s]", e.first, longLineAdvice)
+		if e.first == e.last {
+			return e.out.String() + tooLong
+		}
+		return strings.TrimRight(e.out.masked(0, limit), "\uFFFD") + tooLong + "\n" + leftOut(e.first+1, e.last)
 	}
-	text := masked(line, from, to, secrets)
-	if from > 0 {
-		text = "[...]" + text
+	tail := len(kept)
+	if i := bytes.IndexByte(kept[tail-(limit-head)-1:], '\n'); i >= 0 {
+		tail += i - (limit - head)
 	}
-	if to < len(line) {
-		text += "[...]"
+	shownAfter := bytes.Count(bytes.TrimSuffix(kept[tail-1:], newline), newline)
+	note := leftOut(e.first+bytes.Count(kept[:head], newline), e.last-shownAfter)
+	start := e.out.masked(0, head)
+	if !strings.HasSuffix(start, "\n") { // a secret of several lines took it
+		start += "\n"
 	}
-	return text
+	return start + note + "\n" + e.out.masked(tail, len(kept))
+}
+
+func leftOut(first, last int) string {
+	return fmt.Sprintf("[lines %d to %d were left out; give start_line and end_line to read them]", first, last)
 }

@@ -2,11 +2,11 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,40 +14,52 @@ import (
 // entry is a file or folder as it was found, and the name that it resolves to.
 type entry struct {
 	name, target string
-	isDir        bool
+	// kind has the target's type bits.
+	kind fs.FileMode
+}
+
+// under gives the entries that a path stands for: a folder's, or the one file.
+func (f *folder) under(ctx context.Context, path string) (iter.Seq[entry], error) {
+	name, err := f.resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	switch kind, err := f.typeOf(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, f.missing(ctx, name)
+	case err != nil:
+		return nil, err
+	case kind.IsDir():
+		return f.walk(ctx, name), nil
+	}
+	return slices.Values([]entry{{name: name, target: name}}), f.checkText(name)
 }
 
 // walk gives what is under a resolved folder, the shallowest first, less what
 // is hidden or ignored. It enters no link, and passes over what it cannot read.
+// A hard link to a hidden file shows only when it is opened.
 func (f *folder) walk(ctx context.Context, start string) iter.Seq[entry] {
 	type visit struct {
 		name  string
 		rules ignoreRules
 	}
 	return func(yield func(entry) bool) {
-		for queue := []visit{{start, f.inherited(filepath.Join(f.real, start))}}; len(queue) > 0; queue = queue[1:] {
+		queue := []visit{{start, f.inherited(f.absolute(start))}}
+		for ; len(queue) > 0 && ctx.Err() == nil; queue = queue[1:] {
 			dir := queue[0].name
-			rules := queue[0].rules.enter(filepath.Join(f.real, dir))
-			found, _ := fs.ReadDir(f.FS(), filepath.ToSlash(dir))
-			for _, d := range found {
-				e := entry{name: filepath.Join(dir, d.Name()), isDir: d.IsDir()}
-				if ctx.Err() != nil {
-					return
-				}
-				if rules.ignore(filepath.Join(f.real, e.name), e.isDir) {
+			rules := f.enter(queue[0].rules, f.absolute(dir))
+			for _, e := range f.entriesOf(dir) {
+				if len(rules) > 0 && rules.ignore(f.absolute(e.name), e.kind.IsDir()) {
 					continue
 				}
-				var err error
-				if e.target, err = f.resolveFrom(dir, d.Name()); err != nil {
+				isFolder := e.kind.IsDir()
+				if !f.follow(&e) {
 					continue
 				}
-				if e.isDir {
+				if isFolder {
 					queue = append(queue, visit{e.name, rules})
-				} else if e.target != e.name {
-					info, err := f.Stat(e.target)
-					e.isDir = err == nil && info.IsDir()
 				}
-				if !yield(e) {
+				if ctx.Err() != nil || !yield(e) {
 					return
 				}
 			}
@@ -55,117 +67,39 @@ func (f *folder) walk(ctx context.Context, start string) iter.Seq[entry] {
 	}
 }
 
-// ignoreRules are lines of git's ignore files. They are read here, and not by
-// git, which may be missing and runs programs that a repository's config names.
-type ignoreRules []ignoreRule
-
-type ignoreRule struct {
-	// base is what to take off a path before matching; without one, the rule is for the last name.
-	base              string
-	pattern           *regexp.Regexp
-	negated, dirsOnly bool
+// entriesOf returns what a folder holds, on the disk and in the view, by name.
+func (f *folder) entriesOf(dir string) []entry {
+	// Through the Root, each entry would cost a system call. This gives names only; files are opened through it.
+	found, _ := os.ReadDir(f.absolute(dir))
+	entries := make([]entry, 0, len(found))
+	for _, d := range found {
+		entries = append(entries, entry{name: filepath.Join(dir, d.Name()), kind: d.Type()})
+	}
+	if f.view.entries[dir] == nil {
+		return entries
+	}
+	for _, planned := range f.view.entries[dir] {
+		name := filepath.Join(dir, planned)
+		kind, _ := f.typeOf(name)
+		entries = append(entries, entry{name: name, kind: kind})
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	return slices.CompactFunc(entries, func(a, b entry) bool { return a.name == b.name })
 }
 
-// inherited returns the rules that reach an absolute path from the folders above it.
-func (f *folder) inherited(dir string) ignoreRules {
-	var above []string // up to the repository, or else the working folder
-	for at := dir; !isRepository(at); at = filepath.Dir(at) {
-		if at == filepath.Dir(at) {
-			above = slices.DeleteFunc(above, func(path string) bool { return len(path) <= len(f.real) })
-			break
-		}
-		above = append(above, at)
+// follow gives an entry its target, and reports whether the file tools may see that.
+func (f *folder) follow(e *entry) bool {
+	e.target = e.name
+	switch {
+	case e.kind.IsDir():
+		info, _ := os.Lstat(f.absolute(e.name))
+		return !f.hides(e.name, info)
+	case e.kind&fs.ModeSymlink == 0:
+		return !f.hidesName(e.name)
 	}
-	var rules ignoreRules
-	for _, at := range slices.Backward(above) {
-		if rules = rules.enter(filepath.Dir(at)); rules.ignore(at, true) {
-			rules = nil // an ignored folder is shown to whoever asks for it by name
-		}
+	var err error
+	if e.target, err = f.resolveFrom(filepath.Dir(e.name), filepath.Base(e.name)); err == nil {
+		e.kind, err = f.typeOf(e.target)
 	}
-	return rules
-}
-
-func isRepository(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
 	return err == nil
-}
-
-// enter returns the rules that hold inside a folder.
-func (rules ignoreRules) enter(dir string) ignoreRules {
-	if isRepository(dir) {
-		rules = readRules(dir, ".git/info/exclude")
-	}
-	return slices.Concat(rules, readRules(dir, ".gitignore"))
-}
-
-func (rules ignoreRules) ignore(path string, isDir bool) bool {
-	last := filepath.Base(path)
-	for _, rule := range slices.Backward(rules) {
-		name := last
-		if rule.base != "" {
-			name = strings.TrimPrefix(filepath.ToSlash(path[len(rule.base):]), "/")
-		}
-		if (isDir || !rule.dirsOnly) && rule.pattern.MatchString(name) {
-			return !rule.negated
-		}
-	}
-	return false
-}
-
-func readRules(dir, file string) (rules ignoreRules) {
-	path := filepath.Join(dir, file)
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
-		return nil
-	}
-	text, _ := os.ReadFile(path) // git, too, goes on without a file that it cannot read
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
-		line = strings.TrimRight(line, "\r\n")
-		glob := strings.TrimRight(line, " ")
-		if strings.HasSuffix(glob, `\`) && glob != line {
-			glob += " "
-		}
-		if glob == "" || glob[0] == '#' {
-			continue
-		}
-		var rule ignoreRule
-		glob, rule.negated = strings.CutPrefix(glob, "!")
-		if glob, rule.dirsOnly = strings.CutSuffix(glob, "/"); strings.Contains(glob, "/") {
-			rule.base = dir
-		}
-		var err error
-		if rule.pattern, err = compileGlob(strings.TrimPrefix(glob, "/")); err == nil {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
-}
-
-var globToken = regexp.MustCompile(`\\.|\[[!^]?\]?(\[:\w+:\]|[^\]])*\]|.`)
-
-func compileGlob(glob string) (*regexp.Regexp, error) {
-	expression := ""
-	for segment := range strings.SplitSeq(glob, "/") {
-		if segment == "**" {
-			expression += `([^/]+/)*`
-			continue
-		}
-		expression += globToken.ReplaceAllStringFunc(segment, func(token string) string {
-			switch {
-			case token == "*":
-				return `[^/]*`
-			case token == "?":
-				return `[^/]`
-			case strings.HasPrefix(token, "[!"):
-				return "[^" + token[2:]
-			case token[0] == '[':
-				return token
-			}
-			return regexp.QuoteMeta(strings.TrimPrefix(token, `\`))
-		}) + "/"
-	}
-	expression, named := strings.CutSuffix(expression, "/")
-	if !named {
-		expression += `[^/]+`
-	}
-	return regexp.Compile("^" + expression + "$")
 }

@@ -1,0 +1,114 @@
+package tools
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// guardedFiles are those that say what the agent runs and who approves it. No
+// standing decision covers a write to one, under any name.
+type guardedFiles struct {
+	// names are folded paths with no link in them. The files need not exist.
+	names map[string]bool
+	files []fs.FileInfo
+}
+
+// covers takes a path with no link in it, and what the disk has there, if anything.
+func (g *guardedFiles) covers(path string, info fs.FileInfo) bool {
+	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+	return g.names[foldPath(path)] || info != nil && slices.ContainsFunc(g.files, same)
+}
+
+// foldPath is a path as the most forgiving file system reads it.
+func foldPath(path string) string { return norm.NFC.String(foldName(path)) }
+
+func (b *Box) guardedFiles() *guardedFiles {
+	paths := []string{cmp.Or(b.place.AgentFile, filepath.Join(b.place.Workdir, "agent.yaml"))}
+	for _, t := range b.agent.Tools {
+		for _, argv := range [][]string{t.Command, t.Preview, builtinOf(&t).command} {
+			if len(argv) > 0 {
+				paths = append(paths, b.programPaths(argv[0])...)
+			}
+		}
+	}
+	for _, spec := range b.agent.Servers {
+		if program := b.expandServer(spec, new(expansion)).Command; program != "" {
+			paths = append(paths, b.programPaths(program)...)
+		}
+	}
+	if policy := b.agent.Policy; len(policy) > 0 {
+		paths = append(paths, b.programPaths(policy[0])...)
+		for _, name := range namesInArguments(policy[1:]) {
+			paths = append(paths, pathFrom(b.place.AgentDir, name), pathFrom(b.place.Workdir, name))
+		}
+	}
+
+	g := &guardedFiles{names: map[string]bool{}}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		links := maxLinks
+		g.names[foldPath(followLinks(path, &links))] = true
+		if info, err := os.Stat(path); err == nil {
+			g.files = append(g.files, info)
+		}
+	}
+	return g
+}
+
+// programPaths returns each place where a program is, or would be found if a file were put there.
+func (b *Box) programPaths(program string) []string {
+	if program != filepath.Base(program) {
+		return []string{pathFrom(b.place.AgentDir, program)}
+	}
+	var paths []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		paths = append(paths, filepath.Join(pathFrom(b.place.Workdir, dir), program))
+	}
+	return paths
+}
+
+// namesInArguments returns all that may name a file: each argument, the value
+// of a --flag=value, and the words of a script for sh -c.
+func namesInArguments(arguments []string) []string {
+	var names []string
+	for _, argument := range arguments {
+		_, value, _ := strings.Cut(argument, "=")
+		words := strings.FieldsFunc(argument, func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;|&<>()", r) })
+		for _, word := range words {
+			names = append(names, word, strings.NewReplacer("$AGENT_DIR", ".", "${AGENT_DIR}", ".").Replace(word))
+		}
+		names = append(names, argument, value)
+	}
+	return names
+}
+
+// pathFrom returns a path as it is seen from a folder.
+func pathFrom(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// followLinks is EvalSymlinks for a path whose end need not exist. It counts links down.
+func followLinks(path string, links *int) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if filepath.Dir(path) == path {
+		return path
+	}
+	dir := followLinks(filepath.Dir(path), links)
+	path = filepath.Join(dir, filepath.Base(path))
+	if target, err := os.Readlink(path); err == nil && *links > 0 {
+		*links--
+		return followLinks(pathFrom(dir, target), links)
+	}
+	return path
+}

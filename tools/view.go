@@ -1,0 +1,148 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/text/unicode/norm"
+
+	"agent/runs"
+)
+
+// view is what file writes that have not been made would leave. Where it has
+// nothing, the disk shows through.
+type view struct {
+	// writes are the calls that it takes as made.
+	writes []*runs.Call
+	files  map[string]*document
+	// entries has, for each folder above one of the files, the names in it that
+	// lead to one, under their NFC forms.
+	entries map[string]map[string]string
+	// guarded is worked out once for all the writes of a turn or a plan.
+	guarded func() *guardedFiles
+}
+
+// fileState is what a box's file tools keep between calls.
+type fileState struct {
+	listings listings
+
+	// choosing is held while view is fitted to a call, and reading while calls use it.
+	choosing sync.Mutex
+	reading  sync.RWMutex
+	view     *view
+}
+
+// look gives a folder the view after some writes, until done is called. The last
+// view is extended if they begin with its writes. Otherwise the disk is read afresh.
+func (b *Box) look(f *folder, after []*runs.Call) (done func()) {
+	writes := make([]*runs.Call, 0, len(after))
+	for _, c := range after {
+		if rewrite := b.rewriteOf(c.Tool); rewrite != nil {
+			writes = append(writes, c)
+		}
+	}
+	s := &b.files
+	s.choosing.Lock()
+	defer s.choosing.Unlock()
+	if len(writes) == 0 || s.view == nil || !s.view.leadsTo(writes) {
+		s.view = &view{
+			files: map[string]*document{}, entries: map[string]map[string]string{},
+			guarded: sync.OnceValue(b.guardedFiles),
+		}
+	}
+	f.view = s.view
+	if more := writes[len(f.view.writes):]; len(more) > 0 {
+		s.reading.Lock()
+		for _, c := range more {
+			f.assume(c, b.rewriteOf(c.Tool))
+		}
+		s.reading.Unlock()
+	}
+	s.reading.RLock()
+	return s.reading.RUnlock
+}
+
+// rewriteOf returns nil unless the tool is a file write.
+func (b *Box) rewriteOf(tool string) rewrite {
+	if builtins[tool].rewrite == nil || b.agent.Tool(tool) == nil {
+		return nil
+	}
+	return builtinOf(b.agent.Tool(tool)).rewrite
+}
+
+// forget drops the view, since the disk under it has changed.
+func (s *fileState) forget() {
+	s.choosing.Lock()
+	defer s.choosing.Unlock()
+	s.view = nil
+}
+
+func (v *view) leadsTo(writes []*runs.Call) bool {
+	same := func(a, b *runs.Call) bool {
+		return a.ID == b.ID && a.Tool == b.Tool && bytes.Equal(a.Arguments, b.Arguments)
+	}
+	return len(v.writes) <= len(writes) && slices.EqualFunc(v.writes, writes[:len(v.writes)], same)
+}
+
+// assume takes a write as made, unless it no longer applies.
+func (f *folder) assume(c *runs.Call, rewrite rewrite) {
+	v := f.view
+	v.writes = append(v.writes, &runs.Call{ID: c.ID, Asked: c.Asked}) // the caller's may change
+	var args arguments
+	if json.Unmarshal(c.Arguments, &args) != nil {
+		return
+	}
+	// Nobody reads the error, so no time goes into its advice.
+	stopped, stop := context.WithCancel(context.Background())
+	stop()
+	change, err := f.plan(stopped, args, rewrite)
+	if err != nil {
+		return
+	}
+	for _, s := range change.splices {
+		s.call = c.ID
+		change.after.history = append(change.after.history, s)
+	}
+	v.files[change.name] = &change.after
+	for name := change.name; name != "."; name = filepath.Dir(name) {
+		dir, last := filepath.Dir(name), filepath.Base(name)
+		if v.entries[dir] == nil {
+			v.entries[dir] = map[string]string{}
+		}
+		v.entries[dir][norm.NFC.String(last)] = last
+	}
+}
+
+// splice says that some bytes gave way to others. Like all positions that
+// describe an edit, it counts in the text with every line ending in LF.
+type splice struct {
+	at, removed, inserted int
+	// call put them there, and offset is where they begin in its new text.
+	call   string
+	offset int
+}
+
+// site says where the text that an edit replaces came from.
+func (c *change) site() string {
+	if c.matched == (span{}) {
+		return ""
+	}
+	return fmt.Sprintf("%q %s %s", c.name, c.before.origin(c.matched.from), c.before.origin(c.matched.to-1))
+}
+
+// origin follows a byte back to the call that wrote it, or to the disk.
+func (d *document) origin(at int) string {
+	for _, s := range slices.Backward(d.history) {
+		if at >= s.at+s.inserted {
+			at += s.removed - s.inserted
+		} else if at >= s.at {
+			return fmt.Sprintf("%s+%d", s.call, s.offset+at-s.at)
+		}
+	}
+	return fmt.Sprintf("disk+%d", at)
+}

@@ -1,0 +1,233 @@
+//go:build unix
+
+package tools
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"agent/runs"
+)
+
+func (r *rig) put(id, path, content string) *runs.Call {
+	c := r.call("write_file", args("path", path, "content", content))
+	c.ID = id
+	return c
+}
+
+func (r *rig) edit(id, path, old, new string) *runs.Call {
+	c := r.call("edit_file", args("path", path, "old", old, "new", new))
+	c.ID = id
+	return c
+}
+
+// after runs a read, or previews a write, as if some writes had been made.
+func (r *rig) after(writes []*runs.Call, c *runs.Call) Outcome {
+	copied := *c
+	copied.After = writes
+	if c.Write {
+		return r.box.Preview(r.Context(), r.state, &copied)
+	}
+	return r.box.Run(r.Context(), r.state, &copied)
+}
+
+func TestTheFileToolsSeeUnmadeWrites(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("a", "teh cat\n", "z.log", "fresh\n")
+	r.link("link", "new/b")
+	plan := []*runs.Call{
+		r.edit("1", "a", "teh", "the"), r.call("shell", args("command", "false")), r.put("2", "new/b", "fresh\n"),
+		r.edit("3", "a", "absent", "x"), r.edit("4", "link", "fresh", "fresher"), r.put("5", ".gitignore", "*.log\n"),
+	}
+	var reads sync.WaitGroup
+	for range 4 {
+		reads.Go(func() {
+			r.is(r.after(plan, r.call("read_file", args("path", "a"))), "the cat\n")
+			r.is(r.after(plan, r.call("list_files", `{}`)), ".gitignore\na\nlink\nnew/\nnew/b\n")
+			r.is(r.after(plan, r.call("list_files", args("path", "new"))), "new/b\n")
+			r.is(r.after(plan[:3], r.call("read_file", args("path", "new/b"))), "fresh\n")
+			r.is(r.after(plan, r.call("search_files", args("pattern", "fresh|teh"))),
+				"link:1:fresher\nnew/b:1:fresher\n")
+		})
+	}
+	reads.Wait()
+	got := r.after(plan, r.edit("6", "./link", "er", "est"))
+	if got.Text != "--- a/new/b\n+++ b/new/b\n@@ -1 +1 @@\n-fresher\n+freshest\n" || got.File != "new/b" {
+		t.Errorf("got %+v", got)
+	}
+	r.has(r.after(plan, r.put("6", "new", "")), Finished, runs.Stale, "is a folder")
+	r.has(r.after(plan, r.put("6", "new/b/c", "")), Finished, runs.ToolFailed, "not a directory")
+	r.is(r.run("list_files", `{}`), "a\nz.log\n")
+	r.is(r.run("read_file", args("path", "a")), "teh cat\n")
+}
+
+func TestTheViewIsKeptOnlyWhileItGrows(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("a", "1 x\n")
+	read, plan := r.call("read_file", args("path", "a")), []*runs.Call{r.edit("1", "a", "1", "2")}
+	r.is(r.after(plan, read), "2 x\n")
+	r.write("a", "1 y\n")
+	r.is(r.after(append(plan, r.edit("2", "a", "2", "3")), read), "3 x\n") // the first step was not redone
+	r.is(r.after(plan, read), "2 y\n")
+	r.is(r.after([]*runs.Call{r.edit("1", "a", "1", "9")}, read), "9 y\n")
+}
+
+func TestSiteSaysWhereAnEditLands(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("a", "ant bee\r\ncat\ndog\r\n")
+	edit := func(id, old, new string) *runs.Call { return r.edit(id, "a", old, new) }
+	for name, c := range map[string]struct {
+		kept, dropped, last *runs.Call
+		same                bool
+	}{
+		"on one line":     {nil, edit("2", "ant", "a large ant"), edit("3", "bee", "B"), true},
+		"in the context":  {nil, edit("2", "bee\ncat\ndog", "B\nC\ncat\nD"), edit("3", "cat", "CAT"), true},
+		"in a kept edit":  {edit("1", "dog", "dog\nelk"), edit("2", "cat\n", ""), edit("3", "elk", "E"), true},
+		"in a kept file":  {r.put("1", "a", "x y\n"), edit("2", "x", "xx"), edit("3", "y", "Y"), true},
+		"moved":           {nil, edit("2", "ant bee\ncat", "cat\nbee\nfox"), edit("3", "bee", "B"), false},
+		"in another file": {nil, r.put("2", "a", "cat\n"), edit("3", "cat", "CAT"), false},
+	} {
+		var kept []*runs.Call
+		if c.kept != nil {
+			kept = append(kept, c.kept)
+		}
+		with, without := r.after(append(kept, c.dropped), c.last), r.after(kept, c.last)
+		if with.Site == "" || without.Site == "" || (with.Site == without.Site) != c.same {
+			t.Errorf("%s: %+v and %+v", name, with, without)
+		}
+	}
+	if site := r.after(nil, r.put("1", "a", "x")).Site; site != "" {
+		t.Errorf("write_file has the site %s", site)
+	}
+}
+
+func TestAWriteMakesOnlyTheDiffThatWasShown(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	edge := strings.Repeat("line\n", 20000)
+	r.write("f", edge+"1\r\n"+edge)
+	c := r.put("1", "f", "")
+	c.Shown = &runs.Pending{Preview: r.after(nil, c).Text}
+	if !strings.Contains(c.Shown.Preview, "\n-1\r\n") {
+		t.Error("the diff was cut")
+	}
+	r.write("f", edge+"1\n"+edge)
+	if r.has(r.box.Run(r.Context(), r.state, c), Finished, runs.Stale, "not written"); r.read("f") == "" {
+		t.Error("the file was written")
+	}
+	r.write("f", edge+"1\r\n"+edge)
+	if r.is(r.box.Run(r.Context(), r.state, c), "wrote f"); r.read("f") != "" {
+		t.Error("the file was not written")
+	}
+}
+
+func TestAPatchIsOfTheBytesButForUTF16(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("marked", "\uFEFFa\r\n", "wide", "\xff\xfea\x00\r\x00\n\x00")
+	r.has(r.after(nil, r.edit("1", "marked", "a", "b")), Finished, "", "@@\n-\uFEFFa\r\n+\uFEFFb\r\n")
+	r.has(r.after(nil, r.edit("1", "wide", "a", "b")), Finished, "", "@@\n-a\r\n+b\r\n")
+}
+
+func TestFormat1ShowsAndWritesAsItDid(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "key/12345678")
+	r := newRig(t, runs.Agent{})
+	r.write("dos", "\uFEFFone\r\nkey\\/12345678 key/12345678\r\n", "mixed", "a\r\nb\nc\r\n")
+	r.write("long", strings.Repeat("line\n", 20000))
+	old := func(c *runs.Call) *runs.Call {
+		c.Format1, c.Shown = true, &runs.Pending{Preview: "another"}
+		return c
+	}
+	r.has(r.after([]*runs.Call{r.put("1", "dos", "")}, old(r.edit("2", "dos", "one", "1"))), Finished, "",
+		"--- a/dos\n+++ b/dos\n@@ -1,2 +1,2 @@\n-one\n+1\n key\\/12345678 [masked]\n")
+	r.has(r.after(nil, old(r.put("1", "long", ""))), Finished, "", "bytes cut, checksum ")
+	r.has(r.after(nil, old(r.call("read_file", args("path", "long")))), Finished, "",
+		"\n[34464 of 100000 bytes cut]\n", "\n[lines 1 to 20000 do not fit; ")
+	r.is(r.box.Run(r.Context(), r.state, old(r.put("1", "mixed", "a\nb\nC\n"))), "wrote mixed")
+	if got := r.read("mixed"); got != "a\r\nb\r\nC\r\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFileWithNoWriteBitIsRefused(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("f", "frozen")
+	r.must(os.Chmod(r.path("f"), 0o444))
+	r.has(r.preview("edit_file", args("path", "f", "old", "frozen", "new", "x")), Finished, runs.Stale, "read-only")
+	r.has(r.run("write_file", args("path", "f", "content", "x")), Finished, runs.Stale, "read-only")
+}
+
+func TestANameInAnotherNormalFormIsTheSameFile(t *testing.T) {
+	const composed, decomposed, mixed = "\u00e9\u00fa", "e\u0301u\u0301", "\u00e9u\u0301"
+	for _, others := range []int{0, 2 * largeFolder} {
+		r := newRig(t, runs.Agent{})
+		for i := range others {
+			r.write(fmt.Sprint(i), "")
+		}
+		r.is(r.run("write_file", args("path", mixed+"/"+decomposed, "content", "1")), "wrote "+mixed+"/"+decomposed)
+		r.has(r.run("edit_file", args("path", composed+"/"+composed, "old", "1", "new", "2")), Finished, "")
+		r.is(r.run("read_file", args("path", decomposed+"/"+mixed)), "2")
+		plan := []*runs.Call{r.put("1", composed+"/n"+composed, "a"), r.put("2", decomposed+"/n"+decomposed, "b")}
+		got := r.after(plan, r.call("search_files", args("path", composed, "pattern", "[2ab]"))).Text
+		if strings.Count(got, "\n") != 2 || !strings.Contains(got, "/n"+composed+":1:b") {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+func TestASecretInAFileIsNeitherShownNorLost(t *testing.T) {
+	t.Setenv("PASSWORD", "correct-horse")
+	t.Setenv("PEM", "abc\ndefg\nhi")
+	r := newRig(t, runs.Agent{Secrets: []string{"PASSWORD", "PEM"}})
+	const text = "debug=on\npassword=correct-horse\nabc\ndefg\nhi\nend\n"
+	r.write("f", text, "plain", "x\n")
+	for _, c := range []*runs.Call{
+		r.put("1", "f", "password=[masked]\n"), r.edit("1", "f", "=[masked]", "=x"), r.edit("1", "f", "on", "[masked]"),
+	} {
+		r.has(r.after(nil, c), Finished, runs.InvalidArguments, "holds a secret")
+	}
+	r.has(r.after(nil, r.put("1", "plain", "[masked]\n")), Finished, "", "+[masked]")
+	// A right guess and a wrong one get the same answer.
+	for _, guess := range []string{"password=%s", "password=%s\nmore", "%sorrect"} {
+		right := r.after(nil, r.edit("1", "f", fmt.Sprintf(guess, "c"), "x"))
+		if right.Code == "" || right != r.after(nil, r.edit("1", "f", fmt.Sprintf(guess, "q"), "x")) {
+			t.Errorf("%s gave %+v", guess, right)
+		}
+	}
+	r.has(r.run("search_files", args("pattern", "password=c|defg")), Finished, "", "no match")
+	r.is(r.run("search_files", args("pattern", `=\[m|end`)), "f:2:password=[masked]\nf:6:end\n")
+	r.has(r.after(nil, r.edit("1", "f", "on", "off")), Finished, "",
+		"@@ -1,4 +1,4 @@\n-debug=on\n+debug=off\n password=[masked]\n [masked]\n [masked]\n")
+	r.is(r.run("edit_file", args("path", "f", "old", "on", "new", "off")), "wrote f")
+	if got := r.read("f"); got != strings.Replace(text, "on", "off", 1) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhatRunsOrDecidesIsGuarded(t *testing.T) {
+	r := newRig(t, runs.Agent{
+		Policy:  []string{"python3", "rules.py", "--limits=conf/limits.json", "sh ./hook x"},
+		Servers: map[string]runs.Server{"s": {Command: "${SERVER}", Args: []string{"server.py"}}},
+		Tools: []runs.Tool{
+			{Name: "a", Command: []string{"work/bin/d\u00e9sk"}, Preview: []string{"work/peek"}},
+			{Name: "b", Command: []string{"found", "script.py"}},
+			{Name: "c", Command: []string{"work/ahead"}},
+		},
+	})
+	t.Setenv("PATH", r.path("path"))
+	r.box.env = append(r.box.env, "SERVER="+r.path("serve"))
+	r.write("real", "x", "bin/d\u00e9sk", "x", "rules.py", "x")
+	r.link("peek", "real", "alias", "bin", "ahead", "not/yet", "loop", "loop/loop")
+	r.must(os.Link(r.path("rules.py"), r.path("hard")))
+	for path, want := range map[string]bool{
+		"agent.yaml": true, "./AGENT.yaml": true, "rules.py": true, "hard": true, "conf/limits.json": true,
+		"hook": true, "alias/de\u0301sk": true, "real": true, "path/found": true, "path/sh": true,
+		"path/python3": true, "not/yet": true, "serve": true,
+		"script.py": false, "server.py": false, "sub/agent.yaml": false, "bin/other": false, "found": false,
+	} {
+		if got := r.after(nil, r.put("1", path, "y")); got.Guarded != want || got.Code != "" {
+			t.Errorf("%s: %+v", path, got)
+		}
+	}
+}
