@@ -181,6 +181,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"model: a\ninstructions: 'open\n" + strings.Repeat("api: chat\n", 50), ":2: not valid YAML"},
 		{"tools:\n  shell: {}\n edit_file\n" + strings.Repeat("# more\n", 50), ":3: not valid YAML"},
 		{"tools:\n" + many.String() + " bad: {}\n" + many.String(), ":131: not valid YAML"},
+		{"model:\u00a0a\napi: chat\n", "line 1 has a tab or a no-break space"},
+		{"```yaml\nmodel: a\n```\n", ":1:", "Markdown code fence"},
 		{"model: a\napi: *nope\n", ":2: not valid YAML"},
 		{"request:\n  a0: &a0 x\n" + bomb.String(), "aliases expand"},
 		{"request: &a {b: *a}", "100 deep"},

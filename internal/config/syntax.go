@@ -45,11 +45,21 @@ func (r *reader) syntaxError(read string, fault error) error {
 	}
 	line := firstBelow(last, causes)
 	cause := strings.TrimPrefix(fault.Error(), prefix[0])
-	if odd := oddSpace.FindString(lines[line-1]); odd != "" {
-		cause += fmt.Sprintf("; the line has a tab or a no-break space (%+q)", odd)
-	}
-	return r.errorf(line, "not valid YAML: %s", cause).
+	return r.errorf(line, "not valid YAML: %s%s", cause, pastingSlip(lines[:line])).
 		Hintf(`indent with plain spaces, and put 'quotes' around text that has any of : # { } [ ] , * \`)
+}
+
+// pastingSlip names what copying from a page may have left in the last two lines.
+func pastingSlip(lines []string) string {
+	for line := len(lines); line > max(len(lines)-2, 0); line-- {
+		if strings.HasPrefix(lines[line-1], "```") {
+			return fmt.Sprintf("; line %d is a Markdown code fence", line)
+		}
+		if odd := oddSpace.FindString(lines[line-1]); odd != "" {
+			return fmt.Sprintf("; line %d has a tab or a no-break space (%+q)", line, odd)
+		}
+	}
+	return ""
 }
 
 // firstBelow returns the least n from 1 to last of which holds is true, as it is

@@ -87,6 +87,7 @@ func TestATeamsMistakesAreNamed(t *testing.T) {
 		{"tools:\n", "tools:\n  write_file: {preview: get}\n", "its diff is one"},
 		{"tools:\n", "tools:\n  ask_user: {effect: write}\n", "cannot be a write"},
 		{"method: post", "method: pots", ":16:", "the nearest is POST"},
+		{"${SHOP}/orders/{id}/refunds", "https://{id}.example.com/", ":16: tools.refund.http"},
 		{"method: post, ", "", ":16:", "needs a method"},
 		{"returns: [id]", "command: [x]", "both a command and http"},
 		{"{look: read}", "{look: {http: {}}}", "no command or http"},

@@ -95,14 +95,7 @@ func (e *entry) check() error {
 	if err := cmp.Or(checkProgram(e.at, "command", e.Command), e.checkRequest()); err != nil {
 		return err
 	}
-	if err := e.checkParameters(); err != nil {
-		return err
-	}
-	if e.HTTP != nil && !mayBeAddress(e.HTTP.URL) {
-		return e.at.Errorf("http.url", "%s.http.url needs http or https, and a host", e.at.name).
-			Hintf("%s", hints["http"])
-	}
-	return nil
+	return e.checkParameters()
 }
 
 func (e *entry) checkKind() error {
