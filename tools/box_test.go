@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"agent/runs"
 )
@@ -205,6 +206,29 @@ func TestExpand(t *testing.T) {
 		}
 		if got := strings.Join(argv, "|"); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestToolsThatOnlyTheLoopActsOn(t *testing.T) {
+	r := newRig(t, runs.Agent{Tools: []runs.Tool{{Name: "h", Handoff: "billing", Parameters: json.RawMessage(`{}`)}}})
+	r.is(r.run("h", `{}`), "The agent billing now has the conversation.")
+	r.is(r.run("h", `{"note":"paid twice"}`), "The agent billing now has the conversation. Note: paid twice")
+	r.has(r.run("ask_user", `{"question":"Which one?"}`), Asking, "")
+	r.has(r.run("ask_user", `{}`), Finished, runs.InvalidArguments, "question")
+	if effect := r.agent.Tool("ask_user").Effect; effect != runs.Read {
+		t.Errorf("ask_user is a %s", effect)
+	}
+}
+
+func TestTimeouts(t *testing.T) {
+	for want, tool := range map[time.Duration]runs.Tool{
+		10 * time.Minute: {Name: "shell"},
+		time.Second:      {Name: "shell", Timeout: runs.Duration(time.Second)},
+		time.Minute:      {Name: "shell", Command: []string{"mine"}},
+	} {
+		if got := timeoutOf(&tool); got != want {
+			t.Errorf("%+v has %s", tool, got)
 		}
 	}
 }

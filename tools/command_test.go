@@ -158,3 +158,32 @@ func TestACommandToolMayTakeABuiltInsName(t *testing.T) {
 	r.is(r.preview("write_file", `{}`), "")
 	r.is(r.run("write_file", `{}`), "mine\n")
 }
+
+func TestAWriteThatIsStoppedBeforeItStartsHasNoResult(t *testing.T) {
+	r, _ := script(t, "echo x >ran")
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	r.has(r.box.Run(ctx, r.state, r.call("t", `{}`)), Unstarted, runs.ToolFailed)
+	if r.read("ran") != "" {
+		t.Error("it ran")
+	}
+}
+
+func TestThePolicyRunsAsAReadDoes(t *testing.T) {
+	t.Setenv("AGENT_SIGNING_KEY", "key")
+	const policy = `cat; echo "$AGENT_RUN_ID,$AGENT_REQUESTER,$AGENT_APPROVER,$AGENT_SIGNING_KEY,$0"`
+	r := newRig(t, runs.Agent{Policy: []string{"sh", "-c", policy, "{status}"}})
+	r.is(r.box.Consult(t.Context(), r.state, []byte(`{"status":1}`)), `{"status":1}`+"\nr1,ann,,,{status}\n")
+	r.agent.Policy = []string{"sh", "-c", "echo confirm; exit 75"}
+	r.has(r.box.Consult(t.Context(), r.state, []byte(`{}`)), Temporary, runs.ToolFailed, "75")
+}
+
+func TestACommandReadAsAPreviewIsNoWrite(t *testing.T) {
+	r := newRig(t, runs.Agent{Tools: []runs.Tool{
+		{Name: "put", Effect: runs.Write, Parameters: json.RawMessage(`{}`), Command: []string{"false"}},
+		{Name: "get", Effect: runs.Read, Parameters: json.RawMessage(`{"properties":{"id":{}}}`)},
+	}})
+	r.agent.Tool("put").PreviewRead = "get"
+	r.agent.Tool("get").Command = []string{"sh", "-c", `cat; echo "$0,$AGENT_APPROVER"`, "{id}"}
+	r.is(r.preview("put", `{"id":7,"other":1}`), `{"id":7}`+"\n7,\n")
+}

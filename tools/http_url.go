@@ -19,7 +19,7 @@ var (
 	// slot matches {name}, and ${VAR} so that its braces are passed over.
 	slot = regexp.MustCompile(variable.String() + `|\{[^{}]*\}`)
 	// toPath matches a URL, with $ for each variable, up to a place in its path.
-	toPath     = regexp.MustCompile(`^([^/?]+://[^/?]+|\$[^/?]*)/[^?]*$`)
+	toPath     = regexp.MustCompile(`^([^/?]+://[^/?]+|\$[^/?]*[^/?:])/[^?]*$`)
 	httpOrigin = regexp.MustCompile(`(?i)^(https?://[^/?]|\$)`)
 	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 	// notInURL matches what a person may write in a path or a query, but a request cannot carry.

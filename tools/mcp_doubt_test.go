@@ -1,0 +1,197 @@
+//go:build unix
+
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agent/runs"
+)
+
+func TestABridgesErrorLosesAWriteAndFailsARead(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		for _, code := range []int{-32000, -32001, -32603} {
+			arguments := args("reply", fmt.Sprintf(`"error":{"code":%d,"message":"upstream broke"}`, code))
+			r.has(resumed(r).run("get", arguments), Finished, runs.ToolFailed, "upstream broke")
+			r.has(r.run("put", arguments), Lost, runs.ToolFailed, "upstream broke")
+		}
+		r.sent("tools/call", 6)
+	})
+}
+
+func TestUnderA4xxTheStatusDecides(t *testing.T) {
+	for _, c := range []struct {
+		status, refusals, calls int
+		fate                    Fate
+		code                    string
+	}{
+		{http.StatusBadRequest, 1, 1, Temporary, runs.ToolFailed},
+		{http.StatusNotFound, 1, 2, Finished, ""},
+		{http.StatusNotFound, 9, 2, Temporary, runs.ToolFailed},
+	} {
+		var calls atomic.Int32
+		r := resumed(onHTTP(t, func(w http.ResponseWriter, _ *http.Request, body string) bool {
+			if !strings.Contains(body, "tools/call") || int(calls.Add(1)) > c.refusals {
+				return false
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(c.status)
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":2,"error":{"code":-32001,"message":"Session not found"}}`)
+			return true
+		}))
+		r.has(r.run("put", `{}`), c.fate, c.code)
+		r.sent("initialize", c.calls)
+		if int(calls.Load()) != c.calls {
+			t.Errorf("%+v: %d calls", c, calls.Load())
+		}
+	}
+}
+
+func TestA4xxAfterTheCallWasAcceptedLosesIt(t *testing.T) {
+	for name, accept := range map[string]func(http.ResponseWriter){
+		"a stream that is cut": func(w http.ResponseWriter) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, "id: 1\nretry: 1\ndata: \n\n")
+		},
+		"a 303": func(w http.ResponseWriter) {
+			w.Header().Set("Location", "/later")
+			w.WriteHeader(http.StatusSeeOther)
+		},
+	} {
+		var calls, gets atomic.Int32
+		r := resumed(onHTTP(t, func(w http.ResponseWriter, request *http.Request, body string) bool {
+			switch {
+			case request.Method == http.MethodGet:
+				gets.Add(1)
+				w.WriteHeader(http.StatusNotFound)
+			case strings.Contains(body, "tools/call"):
+				calls.Add(1)
+				accept(w)
+			default:
+				return false
+			}
+			return true
+		}))
+		r.has(r.run("put", `{}`), Lost, runs.ToolFailed)
+		if calls.Load() != 1 || gets.Load() != 1 {
+			t.Errorf("%s: %d calls and %d GETs", name, calls.Load(), gets.Load())
+		}
+	}
+}
+
+func TestACallThatIsStoppedWhileItsServerStartsHasNoResult(t *testing.T) {
+	r := resumed(served(t, runs.Server{Command: "sh", Args: []string{"-c", "echo $$ >pids; exec sleep 60"}}))
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		r.eventually("a start", func() bool { return r.read("pids") != "" })
+		interrupt()
+	}()
+	r.has(r.box.Run(ctx, r.state, r.call("put", `{}`)), Unstarted, runs.ToolFailed)
+	r.ended()
+}
+
+// shellServer is a server that gets through the handshake, reads one call, and then runs a script.
+func shellServer(script string) runs.Server {
+	const opening = `read m; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-06-18"}}'; read m; read m
+		reply() { echo '{"jsonrpc":"2.0","id":2,"result":{"content":[{"type":"text","text":"'"$*"'"}]}}'; }
+		`
+	return runs.Server{Command: "sh", Args: []string{"-c", opening + script + "; cat >/dev/null"}}
+}
+
+func TestAFloodFromAServerTakesBoundedMemory(t *testing.T) {
+	const flood = `awk 'BEGIN { for (i = 0; i < 20000; i++) {
+		printf "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"ping\",\"params\":{\"x\":\"%999s\"}}\n", i, ""
+		printf "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/message\",\"params\":{\"data\":\"%999s\"}}\n", ""
+	} }'; reply done; sleep 60`
+	inUse := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc + stats.StackInuse)
+	}
+	r, before := resumed(served(t, shellServer(flood))), inUse()
+	r.is(r.run("get", `{}`), "done")
+	if grown := inUse() - before; grown > 4<<20 {
+		t.Errorf("40 MB of messages left %d bytes in use", grown)
+	}
+}
+
+func TestPingsAreStillAnswered(t *testing.T) {
+	const pings = `i=0; while [ $i -lt 300 ]; do i=$((i+1))
+		echo '{"jsonrpc":"2.0","id":'$i',"method":"ping"}'; read -r m; done; echo "$m" >last; reply done`
+	r := resumed(served(t, shellServer(pings)))
+	r.is(r.run("get", `{}`), "done")
+	if got := r.read("last"); got != `{"jsonrpc":"2.0","id":300,"result":{}}`+"\n" {
+		t.Errorf("the last answer is %s", got)
+	}
+}
+
+func TestAPastedServerBlock(t *testing.T) {
+	t.Setenv("PROGRAM", "sh")
+	t.Setenv("WORD", "outer")
+	t.Setenv("OWN", "outer")
+	t.Setenv("AGENT_SIGNING_KEY", "key")
+	spec := shellServer(`local=mine; reply "$0" "${OWN}" "${local}" "$(pwd -P)" "[${AGENT_SIGNING_KEY}]"`)
+	spec.Command, spec.Cwd, spec.Env = "${PROGRAM}", "sub", map[string]string{"OWN": "inner"}
+	spec.Args = append(spec.Args, "${WORD}")
+	r := resumed(served(t, spec))
+	r.stops(runs.Failed, "cwd", "sub is not a folder")
+	r.must(os.Mkdir(r.path("sub"), 0o755))
+	folder, err := filepath.EvalSymlinks(r.path("sub"))
+	r.must(err)
+	r.must(r.box.Prepare(t.Context(), r.call("get", `{}`)))
+	if used := r.box.UsedServers(); used != nil {
+		t.Errorf("before a call: %q", used)
+	}
+	r.is(r.run("get", `{}`), "outer inner mine "+folder+" []")
+	if used := r.box.UsedServers(); !slices.Equal(used, []string{"s"}) {
+		t.Errorf("after a call: %q", used)
+	}
+
+	r = resumed(onHTTP(t, nil))
+	address := r.agent.Servers["s"].URL
+	r.agent.Servers["s"] = runs.Server{URL: "${ADDRESS}/mcp"}
+	r.stops(runs.Invalid, "${ADDRESS}", "not set")
+	t.Setenv("ADDRESS", address)
+	r.is(r.run("get", `{}`), "ok")
+	r.has(r.run("get", `{"die":true}`), Lost, runs.ToolFailed, `"[masked]/mcp"`)
+	if used := r.box.UsedServers(); used != nil {
+		t.Errorf("over HTTP: %q", used)
+	}
+}
+
+func TestAMarkedArgumentIsAHeaderAfterAResumeToo(t *testing.T) {
+	schema := json.RawMessage(`{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`)
+	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
+	server.AddTool(&mcp.Tool{Name: "put", InputSchema: schema},
+		func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			text := &mcp.TextContent{Text: call.Extra.Header.Get("Mcp-Param-Region")}
+			return &mcp.CallToolResult{Content: []mcp.Content{text}}, nil
+		})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true})
+	r := onHTTP(t, func(w http.ResponseWriter, request *http.Request, body string) bool {
+		if request.Body = io.NopCloser(strings.NewReader(body)); strings.Contains(body, `"initialize"`) {
+			http.Error(w, "unsupported version", http.StatusBadRequest)
+		} else {
+			handler.ServeHTTP(w, request)
+		}
+		return true
+	})
+	r.agent.Tool("put").Listed.Parameters = schema
+	r.is(r.run("put", `{"region":"west"}`), "west")
+	r.is(r.run("put", `{"region":"east"}`), "east")
+}
