@@ -90,7 +90,8 @@ func (r *Runner) amend(ctx context.Context, p *runs.Pause, in *Intent) error {
 		ahead = append(ahead, c)
 		pending = append(pending, shown)
 	}
-	if err := r.enter(in, &runs.Decision{Verb: runs.Amend, By: in.By, Digest: p.Digest, Reason: in.Reason, Edit: in.Edit}); err != nil {
+	edit := &runs.Decision{Verb: runs.Amend, By: in.By, Digest: p.Digest, Reason: in.Reason, Edit: in.Edit}
+	if err := r.enter(in, edit); err != nil {
 		return err
 	}
 	return r.open(pending)

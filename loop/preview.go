@@ -59,7 +59,9 @@ func (r *Runner) preview(ctx context.Context, c *runs.Call) (tools.Outcome, erro
 // rehearse runs the previews of the chosen calls again, and voids the pause if
 // one shows something else. It returns the calls as they stand now, and those
 // of them whose patch is another once the rest are left out.
-func (r *Runner) rehearse(ctx context.Context, p *runs.Pause, chosen []string) (now, revised []runs.Pending, err error) {
+func (r *Runner) rehearse(ctx context.Context, p *runs.Pause, chosen []string) (
+	now, revised []runs.Pending, err error,
+) {
 	if r.previewed == p && len(chosen) == len(p.Calls) {
 		return p.Calls, nil, nil
 	}
@@ -112,7 +114,8 @@ func (r *Runner) showAgain(ctx context.Context, p *runs.Pause, c *runs.Call) (to
 }
 
 // revise makes the kept file writes without the dropped ones. Each must land where it did.
-func (r *Runner) revise(ctx context.Context, kept []*runs.Call, sites map[string]string) (revised []runs.Pending, _ error) {
+func (r *Runner) revise(ctx context.Context, kept []*runs.Call, sites map[string]string) ([]runs.Pending, error) {
+	var revised []runs.Pending
 	for i, c := range kept {
 		if c.Shown.File == "" {
 			continue
@@ -122,9 +125,9 @@ func (r *Runner) revise(ctx context.Context, kept []*runs.Call, sites map[string
 		case err != nil:
 			return nil, err
 		case out.Code != "":
-			return nil, needsDropped("call %s does not apply to %s without the calls that are left out", c.ID, c.Shown.File)
+			return nil, needsDropped("call %s does not apply to %s without those left out", c.ID, c.Shown.File)
 		case out.Site != sites[c.ID]:
-			return nil, needsDropped("call %s would change another place in %s without the calls that are left out",
+			return nil, needsDropped("call %s would change another place in %s without those left out",
 				c.ID, c.Shown.File)
 		case out.Text != c.Shown.Preview:
 			revised = append(revised, runs.Pending{ID: c.ID, Preview: out.Text, File: out.File, Guarded: out.Guarded})

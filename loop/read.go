@@ -101,7 +101,10 @@ func (r *Runner) prepare(ctx context.Context, c *runs.Call) error {
 
 // cutShort is why a call was stopped. The tools may have a context of their own.
 func cutShort(ctx context.Context) error {
-	return cmp.Or(context.Cause(ctx), error(runs.Stopf(runs.Interrupted, "stopped", "a call was stopped before it began")))
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return runs.Stopf(runs.Interrupted, "stopped", "a call was stopped before it began")
 }
 
 func (r *Runner) calling(c *runs.Call) {

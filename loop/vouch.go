@@ -61,7 +61,7 @@ func (r *Runner) authentic(d *runs.Decision) error {
 		return runs.Stopf(runs.Failed, "bad_signature", "the run has keys, and this process cannot check a signature")
 	}
 	if keys[d.By] == "" || r.Verify(keys[d.By], d.Signed(), d.Signature) != nil {
-		return runs.Stopf(runs.Failed, "bad_signature", "the %s by %s is not signed with that approver's key", d.Verb, d.By)
+		return runs.Stopf(runs.Failed, "bad_signature", "the %s is not signed with the key of %s", d.Verb, d.By)
 	}
 	return nil
 }

@@ -54,5 +54,5 @@ var endings = map[string]runs.Result{
 	runs.Expired:      {Code: runs.Expired, Text: "this call did not run"},
 	runs.Stale:        {Code: runs.Stale, Text: "this call did not run"},
 	runs.SettleDone:   {Text: "This call succeeded. Its output was lost, and a person checked"},
-	runs.SettleFailed: {Code: runs.ToolFailed, Text: "this call was cut short, and a person found that it did not take effect"},
+	runs.SettleFailed: {Code: runs.ToolFailed, Text: "this call was cut short, and a person found no effect of it"},
 }

@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"agent/runs"
@@ -43,7 +44,7 @@ func (r *Runner) ready(ctx context.Context, c *runs.Call) (*runs.Call, *runs.Res
 	}
 	arguments, unresolved := r.State.Resolve(c)
 	if unresolved != nil {
-		return nil, &runs.Result{ID: c.ID, Code: runs.Unresolved, Text: unresolved.Error()}, nil //nolint:nilerr // it is the call's result
+		return nil, &runs.Result{ID: c.ID, Code: runs.Unresolved, Text: fmt.Sprint(unresolved)}, nil
 	}
 	ready.Arguments = arguments
 	ready.References = nil

@@ -51,7 +51,7 @@ func TestTheManualShowsEveryEventAsItIsWritten(t *testing.T) {
 	}
 	for field := range reflect.TypeFor[runs.Event]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if field.Type.Kind() == reflect.Pointer && !bytes.Contains(journal, []byte(`Z","`+name+`":`)) {
+		if field.Type.Kind() == reflect.Pointer && name != "format" && !bytes.Contains(journal, []byte(`Z","`+name+`":`)) {
 			t.Errorf("the manual has no %s line", name)
 		}
 	}
@@ -89,5 +89,28 @@ func TestAForkInheritsNoApprovalKeyOrCancel(t *testing.T) {
 	}
 	if add(t, s, runs.Event{Decision: &runs.Decision{Verb: runs.Cancel}}, fork); s.Where().Status != runs.Stopped {
 		t.Errorf("the fork of a cancelled run is %s", s.Where().Status)
+	}
+}
+
+func TestALineFromALaterReleaseIsNotGuessedAt(t *testing.T) {
+	for event, want := range map[string]string{
+		`{"novel":{}}`:                     `"novel"`,
+		`{"cut":{"through":1},"novel":1}`:  `"novel"`,
+		`{"cut":{"through":1,"novel":1}}`:  `"novel"`,
+		`{"decision":{"verb":"delegate"}}`: `"delegate"`,
+		`{"format":3}`:                     "format 3",
+	} {
+		s := fold(t, golden(t, "waiting"))
+		_, err := s.Add(seal(s.Hash, []byte(event)))
+		wantStop(t, err, "newer_format", want)
+	}
+}
+
+func TestAWriteWithNoApprovalIsUnsound(t *testing.T) {
+	for _, e := range []runs.Event{{Begin: &runs.Begin{ID: "2.1"}}, {Result: &runs.Result{ID: "2.1"}}} {
+		s := fold(t, golden(t, "waiting"))
+		must(t, s.Sound())
+		add(t, s, e)
+		wantStop(t, s.Sound(), "corrupt", "line 6")
 	}
 }

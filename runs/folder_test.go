@@ -2,6 +2,7 @@ package runs_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -202,5 +203,26 @@ func TestARunThatNeverBeganOrWasRemovedLeavesNothing(t *testing.T) {
 	must(t, folder.Close())
 	if ids, err := dir.IDs(); len(ids) > 0 || err != nil {
 		t.Errorf("left behind: %v, %v", ids, err)
+	}
+}
+
+func TestAJournalThatIsNoLongerInPlaceIsNotSynced(t *testing.T) {
+	for name, disturb := range map[string]func(path string) error{
+		"removed":   os.Remove,
+		"cut short": func(path string) error { return os.Truncate(path, 10) },
+		"replaced": func(path string) error {
+			journal, err := os.ReadFile(path)
+			return errors.Join(err, os.Remove(path), os.WriteFile(path, journal, 0o600))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := plant(t, golden(t, "waiting"))
+			folder, _, err := dir.Open("r", "ana")
+			must(t, err)
+			defer folder.Close()
+			must(t, folder.Sync())
+			must(t, disturb(dir.JournalPath("r")))
+			wantStop(t, folder.Sync(), "journal", "replaced or removed")
+		})
 	}
 }

@@ -12,7 +12,8 @@ import (
 func bequeath(*os.File, *exec.Cmd) error { return nil }
 
 func birth(pid int) string {
-	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION|windows.SYNCHRONIZE, false, uint32(pid))
+	const access = windows.PROCESS_QUERY_LIMITED_INFORMATION | windows.SYNCHRONIZE
+	process, err := windows.OpenProcess(access, false, uint32(pid))
 	if err != nil {
 		return ""
 	}
