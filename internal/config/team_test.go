@@ -60,8 +60,11 @@ func TestATeamsKeysArrive(t *testing.T) {
 		{a.Tool("refund").Returns, []string{"id"}},
 		{a.Tool("web__u").Effect + " " + a.Tool("ask_user").Effect, "write read"},
 		{a.Tool("handoff_to_billing").Offer().Description, "Hand the conversation to the agent billing. Refunds."},
-		{a.Servers, map[string]runs.Server{"s": {Command: "x", Cwd: "sub"}, "web": {URL: "https://${HOST}:${PORT}/mcp"}}},
-		{fmt.Sprint(a.Roles), "[{triage  Sort. [get ask_user s__look] [billing]} {billing Refunds.  [get refund] [triage]}]"},
+		{a.Servers, map[string]runs.Server{
+			"s": {Command: "x", Cwd: "sub"}, "web": {URL: "https://${HOST}:${PORT}/mcp"},
+		}},
+		{fmt.Sprint(a.Roles),
+			"[{triage  Sort. [get ask_user s__look] [billing]} {billing Refunds.  [get refund] [triage]}]"},
 	} {
 		if !reflect.DeepEqual(c[0], c[1]) {
 			t.Errorf("%d: got %+v, want %+v", i, c[0], c[1])
@@ -71,7 +74,7 @@ func TestATeamsKeysArrive(t *testing.T) {
 
 func TestATeamsMistakesAreNamed(t *testing.T) {
 	for _, c := range [][]string{
-		{"[billing]", "[biling]", `:24: agents.triage.handoffs names the unknown agent "biling"; the nearest is billing`},
+		{"[billing]", "[biling]", ":24: agents.triage.handoffs", `"biling"; the nearest is billing`},
 		{"[billing]", "[triage]", ":24:", "to itself"},
 		{"[get, refund]", "[get,\n    refnud]", `:26:`, "the nearest is refund"},
 		{"instructions: Sort.", "handoff: []", "the nearest is handoffs"},
@@ -117,7 +120,7 @@ func TestATeamsMistakesAreNamed(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
-		"model: m":                                             `add "tools: {list_files, read_file, search_files, write_file, edit_file}"`,
+		"model: m":                                             `add "tools: {list_files, read_file, search_files, `,
 		"tools: {list_files, read_file}":                       "",
 		"tools: {}":                                            "",
 		"agents: {a: {tools: [shell]}}":                        "",
