@@ -70,6 +70,9 @@ func (s *State) decide(d *Decision, at time.Time) error {
 
 func (s *State) decidePause(p *Pause, d *Decision) error {
 	switch {
+	case p.Decision != nil && p.Decision.Verb == Amend:
+		// Its digest, and each signature over that, stand for the arguments before the edit.
+		return errors.New("the decision is for a pause that an edit has replaced")
 	case len(d.Held) > 0:
 		p.Confirms = append(p.Confirms, d)
 		p.Ruling = nil

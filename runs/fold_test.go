@@ -72,10 +72,24 @@ func TestNonsenseUnderAGoodHashIsDamage(t *testing.T) {
 		`{"pause":{"status":"waiting"}}`:   "needs calls",
 		`{"decision":{"verb":"confirm"}}`:  "not for the last pause",
 		`{"pause":{"status":"unknown","calls":[{"id":"1.1"}]}}`: "not an unfinished write",
+		`{"result":{"id":"2.1","code":"queued","step":1}}`:      "cannot be step 1",
 	} {
 		s := fold(t, golden(t, "waiting"))
 		_, err := s.Add(seal(s.Hash, []byte(event)))
 		wantStop(t, err, "corrupt", want)
+	}
+}
+
+// Else a line that nobody signed could put other arguments under a signed confirm, or under --expect.
+func TestAnEditEndsItsDigestForGood(t *testing.T) {
+	for _, verb := range []string{runs.Confirm, runs.Wait} {
+		s := fold(t, golden(t, "waiting"))
+		digest, edit := s.OpenPause().Digest, &runs.Edit{ID: "2.1", Arguments: []byte(`{"title":"other"}`)}
+		add(t, s, runs.Event{Decision: &runs.Decision{Verb: runs.Amend, Digest: digest, Edit: edit}})
+		line, err := s.Line(runs.Event{Decision: &runs.Decision{Verb: verb, Digest: digest, Approved: []string{"2.1"}}})
+		must(t, err)
+		_, err = s.Add(line)
+		wantStop(t, err, "corrupt", "an edit has replaced")
 	}
 }
 
