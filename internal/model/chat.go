@@ -1,29 +1,36 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 
 	"agent/runs"
 )
 
-var chatWire = &wire{path: "chat/completions", history: "messages", endsAtDone: true, fields: chatFields, entries: chatEntries, take: chatTake}
+var chatWire = &wire{
+	path: "chat/completions", history: "messages", endsAtDone: true,
+	formatField: "response_format", formatSilencesTools: true,
+	fields: chatFields, entries: chatEntries, take: chatTake,
+	assistant: func(text string) any { return object{"role": runs.Assistant, "content": text} },
+}
 
-func chatFields(r *request, a *runs.Agent) (fields object, first []any) {
+func chatFields(r *request) (fields object, first []any) {
 	fields = object{}
 	if r.stream && r.quirks&noStreamOptions == 0 {
 		fields["stream_options"] = object{"include_usage": true}
 	}
 	var tools []object
-	for i := range a.Tools {
-		tools = append(tools, object{"type": "function", "function": offer(&a.Tools[i])})
+	for _, t := range r.state.Offered() {
+		tools = append(tools, object{"type": "function", "function": r.offer(t)})
 		fields["tools"] = tools
 	}
-	if a.Schema != nil {
-		fields["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "answer", "schema": portable(a.Schema, false)}}
+	if r.format {
+		schema := object{"name": "answer", "schema": r.formatSchema()}
+		fields["response_format"] = object{"type": "json_schema", "json_schema": schema}
 	}
-	if a.Instructions != "" {
-		first = []any{object{"role": "system", "content": a.Instructions}}
+	if text := r.instructions(); text != "" {
+		first = []any{object{"role": "system", "content": text}}
 	}
 	return fields, first
 }
@@ -48,10 +55,15 @@ func chatEntries(r *request, m runs.Message) []any {
 		for name, value := range reasoning {
 			message[name] = value
 		}
+		if think := reasoning[thinkField]; think != nil {
+			delete(message, thinkField)
+			message["content"] = string(unquote(think)) + m.Text
+		}
 	}
 	var calls []object
 	for i, c := range m.Turn.Calls {
-		call := object{"id": r.sentAs[c], "type": "function", "function": object{"name": legalName(c.Tool), "arguments": string(c.Arguments)}}
+		function := object{"name": r.wireName(c.Tool), "arguments": string(c.Echo)}
+		call := object{"id": r.sentAs[c], "type": "function", "function": function}
 		if own && c.Extra != nil {
 			call["extra_content"] = c.Extra
 		} else if i == 0 && r.quirks&fillSignature != 0 {
@@ -67,7 +79,9 @@ type choice struct {
 	Index          int
 	Delta, Message *chatMessage
 	Finish         string `json:"finish_reason"`
-	Error          json.RawMessage
+	// Native is the provider's own reason, which a gateway may have passed on as "stop".
+	Native string `json:"native_finish_reason"`
+	Error  json.RawMessage
 }
 
 type chatMessage struct {
@@ -86,26 +100,45 @@ type chatMessage struct {
 }
 
 func chatTake(d *draft, e *event) {
-	if len(e.Choices) == 0 || e.Choices[0].Delta != nil && e.Choices[0].Index != 0 {
-		return
+	choices := e.Choices
+	// With n, the other choices are alternatives. Without it, they are parts of the one reply.
+	if n := d.request.state.Agent.Request["n"]; present(n) && len(choices) > 0 {
+		if choices = choices[:1]; choices[0].Delta != nil && choices[0].Index != 0 {
+			return
+		}
 	}
-	c := e.Choices[0]
-	d.finish = cmp.Or(c.Finish, d.finish)
-	m := c.Delta
 	// A whole message after deltas only repeats them.
-	whole := c.Message != nil && d.text.Len() == 0 && d.calls == nil && (m == nil || c.Finish != "")
-	if whole {
-		m, d.thoughts = c.Message, thoughts{}
+	fresh := d.text.Len() == 0 && d.calls == nil
+	for i, c := range choices {
+		if fresh && c.Message != nil && (c.Delta == nil || c.Finish != "") {
+			if i == 0 {
+				d.thoughts = thoughts{}
+			}
+			d.takeMessage(c.Message, i, true)
+		} else if c.Delta != nil {
+			d.takeMessage(c.Delta, c.Index, false)
+		}
+		if c.Finish != "" {
+			d.end(c.Finish)
+			d.end(c.Native)
+			d.finishedBy = c.Index
+		}
 	}
-	if m == nil {
-		return
+}
+
+func (d *draft) takeMessage(m *chatMessage, choice int, whole bool) {
+	text, refusal := textOf(m.Content)
+	if d.text.Len() == 0 {
+		d.speaker = choice
 	}
-	text, _ := textOf(m.Content)
-	d.say(text)
-	d.refusal.WriteString(m.Refusal)
-	d.thoughts.add(&m.chatReasoning, whole)
+	if choice == d.speaker {
+		d.say(text)
+	}
+	d.refuse(cmp.Or(m.Refusal, refusal))
+	d.size += d.thoughts.add(&m.chatReasoning, whole) + thinkingSize(m.Content)
 	for _, c := range m.Calls {
-		part := &call{index: c.Index, id: c.ID, name: c.Function.Name, arguments: unquote(c.Function.Arguments)}
+		part := &call{choice: choice, index: c.Index, id: c.ID, name: c.Function.Name}
+		part.arguments = unquote(c.Function.Arguments)
 		if part.id == "null" {
 			part.id = ""
 		}
@@ -116,9 +149,25 @@ func chatTake(d *draft, e *event) {
 		case len(d.calls) > maxCalls:
 			return
 		case whole:
-			d.calls = append(d.calls, part)
+			d.open(part)
 		default:
 			d.assemble(part)
 		}
 	}
+	if len(m.Calls) > 0 && choice != d.finishedBy && d.ending == endedWell && !whole {
+		d.finish = "" // another choice's end is not the end of these calls
+	}
+}
+
+// thinkingSize measures the thinking parts of a content array. They are not kept, but show that the model is at work.
+func thinkingSize(content json.RawMessage) (n int) {
+	var parts []struct{ Thinking json.RawMessage }
+	if bytes.HasPrefix(content, []byte("[")) {
+		_ = decode(content, &parts)
+	}
+	for _, part := range parts {
+		text, _ := textOf(part.Thinking)
+		n += len(text)
+	}
+	return n
 }

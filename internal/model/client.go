@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -36,7 +37,8 @@ const (
 )
 
 // responsesHosts are those whose current models refuse tools on the chat wire.
-var responsesHosts = regexp.MustCompile(`(^|\.)(api\.openai\.com|(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn))$`)
+var responsesHosts = regexp.MustCompile(
+	`(^|\.)(api\.openai\.com|(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn))$`)
 
 // Endpoint checks a base URL, and returns its host and port, or "" for OpenAI.
 func Endpoint(baseURL string) (host string, err error) {
@@ -94,13 +96,15 @@ func New(config Config) (*Client, error) {
 		return nil, runs.Stopf(runs.Invalid, "no_key", "OPENAI_API_KEY is not set").
 			Hintf("export OPENAI_API_KEY, or name another server with --base-url and -m")
 	case strings.ContainsFunc(config.Key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return nil, runs.Stopf(runs.Invalid, "bad_key", "OPENAI_API_KEY holds a line break or another character that a header cannot carry").
+		return nil, runs.Stopf(runs.Invalid, "bad_key",
+			"OPENAI_API_KEY holds a line break or another character that a header cannot carry").
 			Hintf("set it again, to the key alone")
 	}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	options := []option.RequestOption{
 		option.WithBaseURL(base.String()), option.WithAPIKey(config.Key), option.WithMaxRetries(0),
 		option.WithMiddleware(boundErrors),
-		option.WithHTTPClient(&http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}),
+		option.WithHTTPClient(&http.Client{CheckRedirect: stay}),
 	}
 	for name, values := range base.Query() { // the SDK drops a base URL's query
 		options = append(options, option.WithQuery(name, values[0]))
@@ -127,7 +131,7 @@ func boundErrors(req *http.Request, next option.MiddlewareNext) (*http.Response,
 func (c *Client) Reply(ctx context.Context, s *runs.State, failed func(runs.Attempt) error) (*runs.Reply, error) {
 	for attempt := 1; ctx.Err() == nil; attempt++ {
 		began := time.Now()
-		d := &draft{show: c.config.Text}
+		d := &draft{request: &c.request, show: c.config.Text}
 		reply, f := c.attempt(ctx, s, d)
 		ms := time.Since(began).Milliseconds()
 		if f == nil {
@@ -135,15 +139,17 @@ func (c *Client) Reply(ctx context.Context, s *runs.State, failed func(runs.Atte
 			c.checkCount(s, reply.Tokens)
 			return reply, nil
 		}
-		if ctx.Err() != nil && d.tokens.Total == 0 {
+		if ctx.Err() != nil && d.tokens.Total == 0 && d.cost == nil {
 			break // not the server's failure, and nothing was paid for
 		}
 		wait := c.plan(f, attempt)
 		if ctx.Err() != nil {
 			wait = 0
 		}
-		stop := f.stop(c.config.Key, s.Agent.Tools)
-		if err := failed(runs.Attempt{Code: stop.Code, Message: stop.Message, Tokens: d.tokens, MS: ms, WaitMS: wait.Milliseconds()}); err != nil {
+		stop := f.stop(c.config.Key, s.Offered())
+		record := runs.Attempt{Code: stop.Code, Message: stop.Message, Tokens: d.tokens, Cost: d.cost, MS: ms,
+			WaitMS: wait.Milliseconds()}
+		if err := failed(record); err != nil {
 			return nil, err
 		}
 		if wait == 0 {
@@ -168,7 +174,8 @@ func (c *Client) plan(f *failure, attempt int) time.Duration {
 	case !f.retry:
 		return 0
 	case f.wait > maxWait:
-		f.hint = "the server asks for a wait of " + f.wait.Round(time.Second).String() + "; after that: agent resume RUN"
+		asked := f.wait.Round(time.Second)
+		f.hint = fmt.Sprintf("the server asks for a wait of %v; after that: agent resume RUN", asked)
 		return 0
 	case f.wait > 0:
 		return f.wait
@@ -186,9 +193,13 @@ func (c *Client) wire(api string) *wire {
 
 func (c *Client) attempt(ctx context.Context, s *runs.State, d *draft) (*runs.Reply, *failure) {
 	wire := c.wire(s.Settings.API)
-	body, err := c.request.build(s, shape{wire, c.base.Host + c.base.Path, s.Settings.Model, !s.Settings.NoStream, s.Cut, c.quirks})
+	body, err := c.request.build(s, shape{
+		wire: wire, endpoint: c.base.Host + c.base.Path, model: s.Settings.Model, stream: !s.Settings.NoStream,
+		cuts: s.Cuts, role: s.Role, format: wantsFormat(s, wire, c.quirks), quirks: c.quirks,
+	})
 	if err != nil {
-		return nil, &failure{code: "bad_request", message: err.Error(), hint: "correct the agent file and start a new run, since agent resume keeps the old definition"}
+		return nil, &failure{code: "bad_request", message: err.Error(),
+			hint: "correct the agent file and start a new run, since agent resume keeps the old definition"}
 	}
 	idle := cmp.Or(time.Duration(s.Settings.IdleTimeout), defaultIdle)
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -202,15 +213,16 @@ func (c *Client) attempt(ctx context.Context, s *runs.State, d *draft) (*runs.Re
 	if res == nil {
 		f = unreachable(c.base.Host, err)
 	} else {
-		f = read(res, wire, d, func(wait time.Duration) { timer.Reset(min(wait, idle)) })
+		f = d.read(res, func(wait time.Duration) { timer.Reset(min(wait, idle)) })
 		_ = res.Body.Close()
 	}
 	if f == nil {
-		return d.repair(len(s.Turns)+1, c.request.ids)
+		return d.repair()
 	}
-	if (res == nil || f.code == codeCut) && errors.Is(context.Cause(ctx), errIdle) {
-		f = &failure{code: "idle_timeout", message: "the server sent nothing for " + idle.String(), retry: true,
-			hint: "if the model is only slow, give it longer: agent resume RUN --idle-timeout " + (2 * idle).String()}
+	if (res == nil || f.code == brokenOff.code) && errors.Is(context.Cause(ctx), errIdle) {
+		f = &failure{code: "idle_timeout", message: "the server sent no more of the reply for " + idle.String(),
+			retry: true,
+			hint:  "if the model is only slow, give it longer: agent resume RUN --idle-timeout " + (2 * idle).String()}
 	}
 	return nil, f
 }
@@ -221,7 +233,8 @@ var errIdle = errors.New("idle")
 // its context instead of refusing it. No real context is as small as the floor.
 func (c *Client) checkCount(s *runs.State, t runs.Tokens) {
 	const floor = 512
-	if counted := t.Input + t.Cached; !c.warned && c.config.Warn != nil && counted >= floor && counted < s.Context()/2 {
+	counted := t.Input + t.Cached
+	if !c.warned && c.config.Warn != nil && counted >= floor && counted < s.Context()/2 {
 		c.warned = true
 		c.config.Warn("the server counted under half of the input that was sent, so it may be dropping messages; " +
 			"raise its context size, or set --context-budget below it")

@@ -12,56 +12,127 @@ import (
 )
 
 const (
+	maxReply = 32 << 20
 	maxCalls = 128
 	// maxName is past the length of any real tool's name.
 	maxName = 256
+	// entrySize is what an item or a block counts for by itself, so that empty ones are bounded too.
+	entrySize = 256
 )
 
 // draft is a reply as far as it has arrived.
 type draft struct {
-	// show gets streamed text, and shown is true once it has had any.
-	show  func(string)
-	shown bool
+	request *request
+
+	// show gets streamed text, of which it has had the bytes up to shown.
+	show    func(string)
+	shown   int
+	opening opening
 
 	text, refusal strings.Builder
 	calls         []*call
-	finish        string
-	tokens        runs.Tokens
+	// finish is the server's word for the ending.
+	finish string
+	ending ending
+	tokens runs.Tokens
+	cost   *float64
+	// size counts what the model has written, without framing or repeats.
+	size int
 	// ended is true after a stream's last event, and whole for a reply that was not streamed.
 	ended, whole bool
 
-	thoughts thoughts          // the chat wire's reasoning
-	items    []json.RawMessage // the Responses wire's output so far
-	layout   []slot            // and what is kept of it
+	// On the chat wire: the reasoning, the choice that has the text, and the one that last finished.
+	thoughts            thoughts
+	speaker, finishedBy int
+
+	// On Responses: the output so far, its size, and what is kept of it.
+	items    []json.RawMessage
+	itemSize int
+	layout   []slot
 }
 
-// say adds streamed text.
-func (d *draft) say(text string) {
-	d.text.WriteString(text)
-	if d.show != nil && text != "" {
-		d.show(text)
-		d.shown = true
+// say adds streamed text, and shows what is sure to be part of the answer.
+func (d *draft) say(delta string) {
+	d.text.WriteString(delta)
+	d.size += len(delta)
+	if d.show == nil || delta == "" {
+		return
 	}
+	text := d.text.String()
+	if d.shown == 0 {
+		at, found := d.opening.start(text)
+		if !found || d.request.mayEnclose(text[d.opening.read:]) {
+			return
+		}
+		d.shown = at
+	}
+	d.show(text[d.shown:])
+	d.shown = len(text)
 }
 
-// repair makes the draft a reply that is valid to send again, or says why it is
-// none. The ids are those that the conversation already holds.
-func (d *draft) repair(turn int, ids map[string]bool) (*runs.Reply, *failure) {
-	r := &runs.Reply{Text: d.text.String(), Finish: oneLine(d.finish, 64), Tokens: d.tokens, Reasoning: d.reasoning()}
-	if strings.TrimSpace(r.Text) == "" {
-		r.Text = ""
+func (d *draft) refuse(text string) {
+	d.refusal.WriteString(text)
+	d.size += len(text)
+}
+
+// repair makes the draft a reply that is valid to send again, or says why it is none.
+func (d *draft) repair() (*runs.Reply, *failure) {
+	think, text := splitThink(d.text.String())
+	if strings.TrimSpace(text) == "" {
+		text = ""
 	}
-	cut := slices.Contains([]string{"length", "model_length", "max_tokens", "max_output_tokens"}, strings.ToLower(d.finish))
-	if cut {
+	if f := d.badEnding(text); f != nil {
+		return nil, f
+	}
+	r := &runs.Reply{Text: text, Tokens: d.tokens, Cost: d.cost, Reasoning: d.reasoning(think)}
+	var f *failure
+	if d.calls != nil {
+		r.Finish = cmp.Or(d.finish, "tool_calls")
+		r.Calls, f = d.repairCalls()
+	} else {
+		r.Finish = cmp.Or(d.finish, "stop")
+		r.Text, f = d.answer(text)
+	}
+	if f != nil {
+		return nil, f
+	}
+	if d.ending == endedAtLimit {
 		r.Finish = "length"
 	}
+	if d.show != nil && d.shown == 0 && r.Text != "" {
+		d.show(r.Text)
+	}
+	return r, nil
+}
+
+// answer returns the text of a reply with no calls, if that is an answer.
+func (d *draft) answer(text string) (string, *failure) {
+	if text == "" {
+		return "", &failure{code: "empty_reply", message: "the model's reply holds no text and no call", retry: true,
+			hint: "check that the model and its server support tool calls"}
+	}
+	text = d.request.bareAnswer(text)
+	if d.request.state.Agent.Schema != nil && json.Valid([]byte(text)) {
+		return text, nil // the schema judges it, however much it looks like a call
+	}
+	if tool := markedUpCall(text, d.request.callable()); tool != "" {
+		tool = d.request.toolName(tool)
+		return "", badCall.saying("the model wrote a call to " + tool + " as text, and it was not run")
+	}
+	return text, nil
+}
+
+func (d *draft) repairCalls() (calls []runs.Asked, f *failure) {
+	taken := func(id string) bool {
+		return d.request.ids[id] || slices.ContainsFunc(calls, func(a runs.Asked) bool { return a.WireID == id })
+	}
+	turn := len(d.request.state.Turns) + 1
 	for i, c := range d.calls {
-		asked := runs.Asked{Tool: strings.ToValidUTF8(c.name[:min(len(c.name), maxName)], ""), Extra: storable(c.extra)}
-		asked.WireID = freeID(c.id, fmt.Sprint(turn, ".", i+1), func(id string) bool {
-			return ids[id] || slices.ContainsFunc(r.Calls, func(a runs.Asked) bool { return a.WireID == id })
-		})
+		name := strings.ToValidUTF8(c.name[:min(len(c.name), maxName)], "")
+		asked := runs.Asked{Tool: d.request.toolName(name), Extra: storable(c.extra)}
+		asked.WireID = freeID(c.id, fmt.Sprint(turn, ".", i+1), taken)
 		asked.Arguments, asked.Broken = repairArguments(c.arguments)
-		if cut && i == len(d.calls)-1 {
+		if d.ending == endedAtLimit && i == len(d.calls)-1 {
 			asked.Broken = "the reply reached the model's length limit, so this call is incomplete; make a shorter one"
 		}
 		// With no finish reason, missing arguments may be yet to come.
@@ -69,32 +140,12 @@ func (d *draft) repair(turn int, ids map[string]bool) (*runs.Reply, *failure) {
 			return nil, cutShort("a call is incomplete")
 		}
 		if asked.Broken != "" {
-			asked.Arguments, asked.Raw = json.RawMessage("{}"), strings.ToValidUTF8(string(c.arguments), "\uFFFD")
+			asked.Arguments = json.RawMessage("{}")
+			asked.Raw = strings.ToValidUTF8(string(c.arguments), "\uFFFD")
 		}
-		r.Calls = append(r.Calls, asked)
+		calls = append(calls, asked)
 	}
-	switch {
-	case slices.Contains([]string{"error", "failed", "abort", "cancelled", "incomplete", "in_progress", "queued", "insufficient_system_resource"}, d.finish):
-		return nil, cutShort("its status is " + d.finish)
-	case d.finish == "content_filter":
-		return nil, &failure{code: "content_filter", message: "the server's content filter stopped the reply", hint: hintReword}
-	case r.Calls != nil:
-		r.Finish = cmp.Or(r.Finish, "tool_calls")
-	case cut:
-		return nil, &failure{code: "truncated", message: "the answer was cut off by the model's length limit",
-			hint: "ask for a shorter answer, or raise the limit under request in the agent file; to try again as it is: agent resume RUN"}
-	case r.Text != "":
-		r.Finish = cmp.Or(r.Finish, "stop")
-	case d.refusal.Len() > 0:
-		return nil, &failure{code: "model_refused", message: "the model refused: " + d.refusal.String(), hint: hintReword}
-	default:
-		return nil, &failure{code: "empty_reply", message: "the model's reply holds no text and no call", retry: true,
-			hint: "check that the model and its server support tool calls"}
-	}
-	if d.show != nil && !d.shown && r.Text != "" {
-		d.show(r.Text)
-	}
-	return r, nil
+	return calls, nil
 }
 
 // repairArguments accepts another spelling of an object, but never completes one.
@@ -121,10 +172,12 @@ func unquote(value []byte) []byte {
 	return []byte(text)
 }
 
-func (d *draft) reasoning() json.RawMessage {
+func (d *draft) reasoning(think string) json.RawMessage {
 	var kept any = d.layout
-	if d.layout == nil {
-		kept = d.thoughts.fields()
+	if d.request.wire == chatWire {
+		kept = d.thoughts.fields(think)
+	} else if think != "" {
+		kept = append([]slot{{Think: think}}, d.layout...)
 	}
 	text, _ := runs.Marshal(kept) // its parts were decoded from JSON
 	return storable(text)

@@ -33,13 +33,16 @@ func TestFailures(t *testing.T) {
 	}{
 		{"", refusal(401, "bad key "+testKey+"\n\x1b[2J"), "unauthorized", "401: bad key *** [2J", once},
 		{"", refusal(400, "invalid schema for set_rate_limit"), "request_refused", "invalid schema", once},
-		{"", refusal(502, "upstream said invalid_api_key"), codeServer, "upstream", retried},
+		{"", refusal(502, "upstream said invalid_api_key"), serverError.code, "upstream", retried},
 		{"", refusal(402, "pay"), "no_credit", "pay", once},
 		{"", raw(429, quota), "no_credit", "top up", once},
-		{"", scripted.Reply{Status: 429, Body: quota, Header: map[string]string{"Retry-After": "1"}}, "rate_limited", "top up", retried},
-		{"", raw(429, `{"error":{"message":"see error-code#token-limit","code":"insufficient_quota"}}`), "rate_limited", "see", retried},
+		{"", scripted.Reply{Status: 429, Body: quota, Header: map[string]string{"Retry-After": "1"}}, "rate_limited",
+			"top up", retried},
+		{"", raw(429, `{"error":{"message":"see error-code#token-limit","code":"insufficient_quota"}}`), "rate_limited",
+			"see", retried},
 		{"", refusal(429, "quota for input token count"), "rate_limited", "quota", retried},
-		{"", raw(413, `{"error":{"message":"reduce the length of the messages","code":"rate_limit_exceeded"}}`), "request_too_large", "reduce", once},
+		{"", raw(413, `{"error":{"message":"reduce the length of the messages","code":"rate_limit_exceeded"}}`),
+			runs.ContextOverflow, "reduce", once},
 		{"", refusal(400, "ContextWindowExceededError: string too long"), "request_too_large", "string", once},
 		{"", refusal(400, "the maximum context length is 8"), runs.ContextOverflow, "is 8", once},
 		{"", refusal(500, "Context size has been exceeded."), runs.ContextOverflow, "Context size", once},
@@ -49,34 +52,41 @@ func TestFailures(t *testing.T) {
 		{"", raw(400, `[{"error":{"message":"in an array"}}]`), "request_refused", "400: in an array", once},
 		{"", raw(400, `{"object":"error","message":"flat"}`), "request_refused", "400: flat", once},
 		{"", raw(400, `{"error":"only text"}`), "request_refused", "400: only text", once},
-		{"", raw(422, `{"message":{"detail":[{"msg":"extra","loc":["body","top_k"]}]}}`), "request_refused", "422: extra [body top_k]", once},
-		{"", raw(400, `{"error":{"message":"vague","metadata":{"raw":"{\"message\":\"exact\"}"}}}`), "request_refused", "vague (exact)", once},
+		{"", raw(422, `{"message":{"detail":[{"msg":"extra","loc":["body","top_k"]}]}}`), "request_refused",
+			"422: extra [body top_k]", once},
+		{"", raw(400, `{"error":{"message":"vague","metadata":{"raw":"{\"message\":\"exact\"}"}}}`), "request_refused",
+			"vague (exact)", once},
 		{"", raw(400, `{"error":{"message":"no good","code":"tool_use_failed"}}`), "bad_tool_call", "no good", retried},
-		{"", raw(502, "<html><title>Bad gateway</title>"), "server_error", "502: an HTML page, titled Bad gateway", retried},
-		{"", scripted.Reply{Status: 307, Header: map[string]string{"Location": "/elsewhere"}, Body: " "}, "redirected", "307", once},
+		{"", raw(502, "<html><title>Bad gateway</title>"), "server_error", "502: an HTML page, titled Bad gateway",
+			retried},
+		{"", scripted.Reply{Status: 307, Header: map[string]string{"Location": "/elsewhere"}, Body: " "}, "redirected",
+			"307", once},
 		{"", raw(200, "<!doctype html><title>Log in</title>"), "bad_reply", "Log in", once},
 		{"", raw(200, "hello"), "bad_reply", "hello", once},
 		{"", raw(200, "{hello}"), "bad_reply", "invalid character", once},
 		{"", raw(200, `{"models":[]}`), "bad_reply", "models", once},
 		{"", raw(200, `{"error":{"code":401,"message":"who"}}`), "unauthorized", "who", once},
 		{"", raw(200, sse(hello, `{"error":{"code":502,"message":"upstream"}}`)), "server_error", "upstream", retried},
-		{"", raw(200, `error: {"code":400,"message":"over the available context size"}`), runs.ContextOverflow, "over the", once},
+		{"", raw(200, `error: {"code":400,"message":"over the available context size"}`), runs.ContextOverflow,
+			"over the", once},
 		{"", raw(200, "event: error\n"+sse(`{"message":"busy"}`)), "server_error", "busy", retried},
-		{"", raw(200, sse(hello)), codeCut, "EOF", retried},
-		{"", raw(200, `{"choices":[`), codeCut, "EOF", retried},
-		{"", raw(200, stream(hello, `{"choices":[{"del`, hello)), codeCut, "not JSON", retried},
-		{"", raw(200, sse(piece(a0, "f", "{"), "[DONE]")), codeCut, "incomplete", retried},
-		{"", raw(200, sse(piece(a0, "f", ""), "[DONE]")), codeCut, "incomplete", retried},
-		{"", raw(200, sse(hello, finish("error"))), codeCut, "error", retried},
+		{"", raw(200, sse(hello)), brokenOff.code, "EOF", retried},
+		{"", raw(200, `{"choices":[`), brokenOff.code, "EOF", retried},
+		{"", raw(200, stream(hello, `{"choices":[{"del`, hello)), brokenOff.code, "not JSON", retried},
+		{"", raw(200, sse(piece(a0, "f", "{"), "[DONE]")), brokenOff.code, "incomplete", retried},
+		{"", raw(200, sse(piece(a0, "f", ""), "[DONE]")), brokenOff.code, "incomplete", retried},
+		{"", raw(200, sse(hello, finish("error"))), brokenOff.code, "error", retried},
 		{"", raw(200, stream(delta(`"reasoning":"<tool_call>"`))), "empty_reply", "no text", retried},
 		{"", raw(200, sse(finish("tool_calls"))), "empty_reply", "no call", retried},
-		{"", raw(200, stream(delta(`"refusal":"I will not"`))), "model_refused", "I will not", once},
+		{"", raw(200, stream(delta(`"refusal":"I will not"`))), "content_filter", "I will not", once},
 		{"", scripted.Reply{Text: "half", Finish: "length"}, "truncated", "length limit", once},
 		{"", scripted.Reply{Text: "half", Finish: "content_filter"}, "content_filter", "filter", once},
-		{"", scripted.Reply{Calls: slices.Repeat([]scripted.Call{{Tool: "f"}}, maxCalls+1)}, "too_many_calls", "128", once},
+		{"", scripted.Reply{Calls: slices.Repeat([]scripted.Call{{Tool: "f"}}, maxCalls+1)}, "too_many_calls", "128",
+			once},
 		{"responses", scripted.Reply{Text: "half", Finish: "length"}, "truncated", "length limit", once},
-		{"responses", raw(200, sse(itemDone(callItem), "[DONE]")), codeCut, "EOF", retried},
-		{"responses", raw(200, sse(`{"type":"error","code":"rate_limit_exceeded","message":"slow"}`)), "rate_limited", "slow", retried},
+		{"responses", raw(200, sse(itemDone(callItem), "[DONE]")), brokenOff.code, "EOF", retried},
+		{"responses", raw(200, sse(`{"type":"error","code":"rate_limit_exceeded","message":"slow"}`)), "rate_limited",
+			"slow", retried},
 		{"responses", raw(200, sse(`{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"full"}}}`)), runs.ContextOverflow, "full", once},
 	} {
 		t.Run(c.code, func(t *testing.T) {
@@ -86,7 +96,8 @@ func TestFailures(t *testing.T) {
 				t.Fatalf("no error for %+v", c.reply)
 			}
 			stop := runs.AsStop(err)
-			r.equal(stop.Message, []any{stop.Status, stop.Code, len(r.attempts), stop.Hint != ""}, []any{runs.Failed, c.code, c.attempts, true})
+			r.equal(stop.Message, []any{stop.Status, stop.Code, len(r.attempts), stop.Hint != ""},
+				[]any{runs.Failed, c.code, c.attempts, true})
 			r.has(stop.Message, c.message)
 			r.equal("last wait", r.attempts[len(r.attempts)-1].WaitMS, 0)
 			r.equal("answer on a new try", r.turn().Text, "ok")
@@ -95,8 +106,10 @@ func TestFailures(t *testing.T) {
 }
 
 func TestErrorsNameTheFix(t *testing.T) {
-	r := newRun(t, "", runs.Agent{Tools: []runs.Tool{{Name: "f"}, {Name: "g"}}}).serve(func(_, attempt int) scripted.Reply {
-		return refusal(400, []string{"bad tools[1].function", "tools are not supported here; use /v1/responses"}[attempt])
+	r := newRun(t, "", runs.Agent{Tools: []runs.Tool{{Name: "f"}, {Name: "g"}}}).serve(func(_,
+		attempt int) scripted.Reply {
+		return refusal(400, []string{"bad tools[1].function",
+			"tools are not supported here; use /v1/responses"}[attempt])
 	})
 	_, err := r.try()
 	r.has(err.Error(), "tool 1 is g")
@@ -140,7 +153,8 @@ func TestRefusalsThatChangeTheRequest(t *testing.T) {
 		{"responses", output(thought, callItem), "invalid_encrypted_content", `!_1"`},
 		{"responses", output(callItem), "Encrypted content is not supported with this model", "!include"},
 	} {
-		r := newRig(t, c.api, scripted.Reply{Body: c.first}, refusal(400, c.refusal), scripted.Reply{Text: "ok"}, refusal(400, c.refusal))
+		r := newRig(t, c.api, scripted.Reply{Body: c.first}, refusal(400, c.refusal), scripted.Reply{Text: "ok"},
+			refusal(400, c.refusal))
 		r.turn()
 		r.turn()
 		r.has(r.lastBody(), c.next)
@@ -165,7 +179,8 @@ func TestSilence(t *testing.T) {
 		r.equal(fmt.Sprint(c.reply), append(r.attempts, runs.Attempt{})[0].Code, c.want)
 	}
 	// With the default idle timeout, waiting for any of these to close would hang the test.
-	for api, body := range map[string]string{"": stream(hello), "chat": `{"choices":[{"message":{"content":"hello"}}]}`, "responses": output(textItem("m", "", "hello"))} {
+	for api, body := range map[string]string{"": stream(hello), "chat": `{"choices":[{"message":{"content":"hello"}}]}`,
+		"responses": output(textItem("m", "", "hello"))} {
 		r := newRig(t, api, scripted.Reply{Hang: true, Body: body})
 		r.equal(body, r.turn().Text, "hello")
 	}
@@ -176,7 +191,8 @@ func TestReplyEndsWithItsCaller(t *testing.T) {
 	for _, reply := range []scripted.Reply{{Hang: true, Body: sse(hello)}, refusal(500, "")} {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		r := newRig(t, "", reply)
-		r.after, r.config.Text = func(time.Duration) <-chan time.Time { cancel(cause); return nil }, func(string) { cancel(cause) }
+		r.after, r.config.Text = func(time.Duration) <-chan time.Time { cancel(cause); return nil },
+			func(string) { cancel(cause) }
 		_, err := r.Reply(ctx, r.s, func(runs.Attempt) error { return nil })
 		r.equal("error", err, cause)
 	}
@@ -186,9 +202,13 @@ func TestReplyEndsWithItsCaller(t *testing.T) {
 }
 
 func TestUnreachable(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter,
+		*http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	defer server.Close()
-	for url, attempts := range map[string]int{server.URL: maxAttempts, strings.Replace(server.URL, "http", "https", 1): 1} {
+	for url, attempts := range map[string]int{server.URL: maxAttempts,
+		strings.Replace(server.URL, "http", "https", 1): 1} {
 		r := newRun(t, "", runs.Agent{}).connect(url + "/v1?key=secret")
 		_, err := r.try()
 		r.equal(url, []any{runs.AsStop(err).Code, len(r.attempts)}, []any{"unreachable", attempts})

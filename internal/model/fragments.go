@@ -9,10 +9,16 @@ import (
 
 // call is a tool call as far as it has arrived, or one streamed fragment of it.
 type call struct {
+	choice    int
 	index     *int
 	id, name  string
 	arguments []byte
 	extra     json.RawMessage
+}
+
+func (d *draft) open(c *call) {
+	d.calls = append(d.calls, c)
+	d.size += len(c.id) + len(c.name) + len(c.arguments) + len(c.extra)
 }
 
 // assemble adds a fragment to the call that it continues, or opens a new one.
@@ -20,7 +26,7 @@ func (d *draft) assemble(part *call) {
 	c := d.owner(part)
 	if c == nil {
 		if !part.anonymous() || len(part.arguments) > 0 || part.extra != nil {
-			d.calls = append(d.calls, part)
+			d.open(part)
 		}
 		return
 	}
@@ -30,8 +36,10 @@ func (d *draft) assemble(part *call) {
 	}
 	if !c.repeatedBy(part) {
 		c.arguments = append(c.arguments, part.arguments...)
+		d.size += len(part.arguments)
 	}
 	if part.extra != nil {
+		d.size += max(0, len(part.extra)-len(c.extra))
 		c.extra = part.extra
 	}
 }
@@ -58,7 +66,8 @@ func (d *draft) owner(part *call) *call {
 // nearest returns the latest call at the fragment's index, and prefers one with its id.
 func (d *draft) nearest(part *call) (latest *call) {
 	for _, c := range slices.Backward(d.calls) {
-		if part.index != nil && c.index != nil && *c.index != *part.index {
+		otherIndex := part.index != nil && c.index != nil && *c.index != *part.index
+		if otherIndex || c.choice != part.choice {
 			continue
 		}
 		if part.id != "" && c.id == part.id {

@@ -55,7 +55,10 @@ func (r *rig) serve(script scripted.Script) *rig {
 
 func (r *rig) connect(url string) *rig {
 	client, err := New(Config{BaseURL: url, Key: testKey,
-		Text: func(delta string) { r.shown += delta }, Warn: func(message string) { r.warnings = append(r.warnings, message) }})
+		Text: func(delta string) { r.shown += delta }, Warn: func(message string) {
+			r.warnings = append(r.warnings,
+				message)
+		}})
 	if err != nil {
 		r.Fatal(err)
 	}

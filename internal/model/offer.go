@@ -9,9 +9,9 @@ import (
 )
 
 // offer describes a tool as both wires do.
-func offer(t *runs.Tool) object {
+func (r *request) offer(t *runs.Tool) object {
 	listing := t.Offer()
-	function := object{"name": t.Name, "parameters": portable(listing.Parameters, true)}
+	function := object{"name": r.wireName(t.Name), "parameters": portable(listing.Parameters, true)}
 	if listing.Description != "" {
 		function["description"] = listing.Description
 	}

@@ -2,8 +2,6 @@ package model
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,13 +9,12 @@ import (
 	"net/http"
 	"regexp"
 	"time"
-
-	"agent/runs"
 )
 
 const (
-	maxReply     = 32 << 20
-	maxErrorBody = 64 << 10
+	// maxFraming bounds what may come without adding to the reply: one event or
+	// whole body with its escapes, or a flood of keep-alives.
+	maxFraming = 2 * maxReply
 	// A server may keep a stream open after the reply. Usage follows the finish
 	// reason and is worth a wait; the body's end only saves a new connection.
 	usageGrace = 3 * time.Second
@@ -26,82 +23,17 @@ const (
 	fullIdle = time.Duration(math.MaxInt64)
 )
 
-// event is a streamed event or a whole reply, of either wire.
-type event struct {
-	Type, Object string
-	Choices      []choice
-	Delta        string
-	Item         json.RawMessage
-	// Response is where a streamed event holds what a whole reply has at its top.
-	Response *outcome
-	outcome
-
-	// text is the event as it came, and isError is true if its framing marks it as an error.
-	text    []byte
-	isError bool
-}
-
-type outcome struct {
-	Status     string
-	Output     []json.RawMessage
-	Incomplete struct{ Reason string } `json:"incomplete_details"`
-	Usage      usage
-	Error      json.RawMessage
-}
-
-type usage struct {
-	Prompt        uint32  `json:"prompt_tokens"`
-	Input         uint32  `json:"input_tokens"`
-	Completion    uint32  `json:"completion_tokens"`
-	Output        uint32  `json:"output_tokens"`
-	Total         uint32  `json:"total_tokens"`
-	CacheHit      uint32  `json:"prompt_cache_hit_tokens"`
-	PromptDetails details `json:"prompt_tokens_details"`
-	InputDetails  details `json:"input_tokens_details"`
-}
-
-type details struct {
-	Cached uint32 `json:"cached_tokens"`
-}
-
-func (u usage) tokens() runs.Tokens {
-	in, out := int(cmp.Or(u.Prompt, u.Input)), int(cmp.Or(u.Completion, u.Output))
-	return runs.Tokens{Input: in, Output: out, Total: cmp.Or(int(u.Total), in+out),
-		Cached: int(cmp.Or(u.PromptDetails.Cached, u.InputDetails.Cached, u.CacheHit))}
-}
-
-// decode skips a field of an unexpected type, and fails only on text that is not JSON.
-func decode(text []byte, v any) error {
-	err := json.Unmarshal(text, v)
-	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
-		return nil
-	}
-	return err
-}
-
-// present reports whether a field holds more than a way of saying "nothing".
-func present(value json.RawMessage) bool {
-	switch string(value) {
-	case "", "null", `""`, "{}", "[]", "false":
-		return false
-	}
-	return true
-}
-
 var streamField = regexp.MustCompile(`^(data|event|id|retry|error)?:`)
 
 // read takes a response into d, and calls expect with the longest wait for what
 // comes next. The first bytes say whether it is a stream: servers mislabel
 // their bodies, and some stream or not whatever they were asked.
-func read(res *http.Response, w *wire, d *draft, expect func(time.Duration)) *failure {
+func (d *draft) read(res *http.Response, expect func(time.Duration)) *failure {
 	if res.StatusCode >= http.StatusMultipleChoices {
 		body, _ := io.ReadAll(res.Body) // the status is enough if the body breaks off
-		return classify(res.StatusCode, res.Header, body)
+		return d.request.classify(res.StatusCode, res.Header, body)
 	}
-	if res.ContentLength > maxReply {
-		return tooLarge()
-	}
-	limited := &io.LimitedReader{R: res.Body, N: maxReply + 1}
+	limited := &io.LimitedReader{R: res.Body, N: maxFraming}
 	body := bufio.NewReader(limited)
 	for {
 		if r, _, err := body.ReadRune(); err != nil || r > ' ' && r != '\uFEFF' {
@@ -112,9 +44,16 @@ func read(res *http.Response, w *wire, d *draft, expect func(time.Duration)) *fa
 	var f *failure
 	switch start, _ := body.Peek(len("event:")); {
 	case len(start) == 0 || streamField.Match(start):
-		f = readStream(body, w, d, expect)
+		f = d.readStream(body, func() {
+			limited.N = maxFraming + int64(d.size) // Responses repeats a text as it closes it
+			if d.finish == "" {
+				expect(fullIdle)
+			} else {
+				expect(usageGrace)
+			}
+		})
 	case start[0] == '{' || start[0] == '[':
-		f = readWhole(body, w, d)
+		f = d.readWhole(body)
 	default:
 		expect(drainGrace)
 		start, _ = body.Peek(body.Size())
@@ -130,7 +69,7 @@ func read(res *http.Response, w *wire, d *draft, expect func(time.Duration)) *fa
 	return f
 }
 
-func readWhole(body *bufio.Reader, w *wire, d *draft) *failure {
+func (d *draft) readWhole(body *bufio.Reader) *failure {
 	var text json.RawMessage
 	err := json.NewDecoder(body).Decode(&text)
 	if _, bad := errors.AsType[*json.SyntaxError](err); bad {
@@ -140,11 +79,11 @@ func readWhole(body *bufio.Reader, w *wire, d *draft) *failure {
 	}
 	e := event{text: text}
 	_ = decode(text, &e) // it is known to be JSON
-	if f := d.take(w, &e); f != nil {
+	if f := d.take(&e); f != nil {
 		return f
 	}
-	if e.Choices == nil && e.Output == nil {
-		if f := classify(http.StatusOK, nil, text); f.code != codeServer {
+	if e.Choices == nil && e.Output == nil && !d.ended {
+		if f := d.request.classify(http.StatusOK, nil, text); f.code != serverError.code {
 			return f
 		}
 		return notReply(text)
@@ -153,12 +92,14 @@ func readWhole(body *bufio.Reader, w *wire, d *draft) *failure {
 	return nil
 }
 
-// readStream takes events until the reply or the stream ends.
-func readStream(body *bufio.Reader, w *wire, d *draft, expect func(time.Duration)) *failure {
+// readStream takes events until the reply or the stream ends. It calls advanced
+// after each that adds to the reply or finishes it. Any other is a keep-alive,
+// whatever it looks like.
+func (d *draft) readStream(body *bufio.Reader, advanced func()) *failure {
 	events := eventStream{body: body}
 	for !d.ended {
 		e, err := events.next()
-		if errors.Is(err, errDone) && w.endsAtDone {
+		if errors.Is(err, errDone) && d.request.wire.endsAtDone {
 			return nil
 		}
 		if err != nil {
@@ -167,20 +108,19 @@ func readStream(body *bufio.Reader, w *wire, d *draft, expect func(time.Duration
 			}
 			return nil
 		}
-		if f := d.take(w, e); f != nil {
+		size, finish := d.size+d.itemSize, d.finish
+		if f := d.take(e); f != nil {
 			return f
 		}
-		if d.finish == "" {
-			expect(fullIdle)
-		} else {
-			expect(usageGrace)
+		if d.size+d.itemSize != size || finish == "" && d.finish != "" {
+			advanced()
 		}
 	}
 	return nil
 }
 
 // take adds an event to the draft, unless it reports an error.
-func (d *draft) take(w *wire, e *event) *failure {
+func (d *draft) take(e *event) *failure {
 	if e.Response != nil {
 		e.outcome = *e.Response
 	}
@@ -188,16 +128,16 @@ func (d *draft) take(w *wire, e *event) *failure {
 	if tokens := e.Usage.tokens(); tokens.Total > 0 {
 		d.tokens = tokens
 	}
-	if len(e.Choices) > 0 && !present(e.Error) {
-		e.Error = e.Choices[0].Error
+	if cost := e.Usage.cost(); cost != nil {
+		d.cost = cost
 	}
-	if bytes.HasPrefix(e.Error, []byte("{")) && present(e.Error) {
-		return classify(http.StatusOK, nil, e.Error)
+	if report := e.errorReport(); report != nil {
+		return d.request.classify(http.StatusOK, nil, report)
 	}
-	if e.isError || present(e.Error) || e.Type == "error" || e.Object == "error" {
-		return classify(http.StatusOK, nil, e.text)
+	d.request.wire.take(d, e)
+	if d.size > maxReply || d.itemSize > maxFraming {
+		return tooLarge()
 	}
-	w.take(d, e)
 	if len(d.calls) > maxCalls {
 		return &failure{code: "too_many_calls", hint: hintResume,
 			message: "the model asked for more than 128 calls in one turn"}

@@ -1,8 +1,11 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
 	"unicode/utf8"
 
 	"agent/runs"
@@ -25,50 +28,130 @@ func (r *Replay) Reply(ctx context.Context, s *runs.State, _ func(runs.Attempt) 
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if was, now := r.recording.Agent.Instructions, s.Agent.Instructions; was != now {
-		return nil, differs("the instructions", was, now)
+	if err := r.compare(s); err != nil {
+		return nil, err
 	}
-	recorded := r.recording.Messages
-	where := "the prompt"
-	for i, m := range s.Messages[:min(len(s.Messages), len(recorded))] {
-		if was := recorded[i]; m.Role != was.Role || content(m) != content(was) || m.Call != nil && m.Call.Result.Code != was.Call.Result.Code {
-			if m.Call != nil {
-				where = fmt.Sprintf("the result of call %s (%s)", m.Call.ID, legalName(m.Call.Tool))
-			} else if i > 0 {
-				where = fmt.Sprintf("message %d (%s)", i+1, m.Role)
-			}
-			return nil, differs(where, content(was), content(m))
-		}
-	}
-	if n := len(s.Messages); n >= len(recorded) || recorded[n].Role != runs.Assistant {
+	recorded, n := r.recording.Messages, len(s.Messages)
+	if n >= len(recorded) || recorded[n].Role != runs.Assistant {
 		return nil, diverged("the recording has no turn %d", len(s.Turns)+1)
 	}
-	reply := *recorded[len(s.Messages)].Turn.Reply
+	turn := recorded[n].Turn
+	if was, now := roleInstructions(r.recording, turn.Role), roleInstructions(s, s.Role); was != now {
+		return nil, differs("the instructions of "+cmp.Or(s.Role, turn.Role), was, now)
+	}
+	reply := *turn.Reply
 	reply.MS, reply.Miss = 0, ""
+	reply.Calls = slices.Clone(reply.Calls)
+	reply.Format1 = reply.Format1 || turn.Format == 1
 	if r.text != nil && reply.Text != "" {
 		r.text(reply.Text)
 	}
 	return &reply, nil
 }
 
-// content takes a result in full, since the two runs may have cut their histories differently.
-func content(m runs.Message) string {
-	switch {
-	case m.Call == nil:
-		return m.Text
-	case m.Call.Result.Code != "":
-		return m.Call.Result.Code + ": " + m.Call.Result.Text
+func roleInstructions(s *runs.State, name string) string {
+	for _, role := range s.Agent.Roles {
+		if role.Name == name {
+			return role.Instructions
+		}
 	}
-	return m.Call.Result.Text
+	return ""
+}
+
+// compare finds the first difference in what the agent file, the user and the
+// tools have said. Text that agent adds is left out, so that a recording outlives a release.
+func (r *Replay) compare(s *runs.State) error {
+	if was, now := r.recording.Agent.Instructions, s.Agent.Instructions; was != now {
+		return differs("the instructions", was, now)
+	}
+	for i := range min(len(s.Messages), len(r.recording.Messages)) {
+		if err := r.compareMessage(s, i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replay) compareMessage(s *runs.State, i int) error {
+	was, now := r.recording.Messages[i], s.Messages[i]
+	switch {
+	case was.Call != nil && now.Call != nil:
+		return r.compareResult(s, was.Call, now.Call)
+	case len(steps(now)) > 0 && len(steps(now)) == len(steps(was)):
+		for n, step := range steps(now) {
+			if err := r.compareResult(s, steps(was)[n], step); err != nil {
+				return err
+			}
+		}
+		return nil
+	case isCorrection(r.recording, i) && isCorrection(s, i), was.Role == now.Role && was.Text == now.Text:
+		return nil
+	case i == 0:
+		return differs("the prompt", was.Text, now.Text)
+	}
+	return differs(fmt.Sprintf("message %d (%s)", i+1, now.Role), was.Text, now.Text)
+}
+
+// steps returns those whose results the message holds.
+func steps(m runs.Message) []*runs.Call {
+	if m.Role != runs.User || m.Turn == nil {
+		return nil
+	}
+	return m.Turn.Steps
+}
+
+// compareResult takes results in full, since the two runs may have cut their histories differently.
+func (r *Replay) compareResult(s *runs.State, was, now *runs.Call) error {
+	a, b := was.Result, now.Result
+	if a.Code == b.Code {
+		if a.Code != "" || a.Text == b.Text {
+			return nil
+		}
+		tool := s.Agent.Tool(now.Tool)
+		if toolOutput(tool, a.Text) == toolOutput(tool, b.Text) || settled(r.recording, was) || settled(s, now) {
+			return nil
+		}
+	}
+	where := "call " + now.ID
+	if now.Step > 0 {
+		where = fmt.Sprint("step ", now.Step)
+	}
+	return differs(fmt.Sprintf("the result of %s (%s)", where, oneLine(now.Tool, maxWireName)), spelled(a), spelled(b))
+}
+
+// toolOutput returns the part of a good result that is not in agent's own words.
+func toolOutput(tool *runs.Tool, text string) string {
+	if tool == nil || tool.Kind() != runs.BuiltinTool && tool.Kind() != runs.HandoffTool {
+		return text
+	}
+	switch tool.Name {
+	case "shell", "ask_user":
+		return text
+	case "list_files", "read_file", "search_files":
+		const notes = `(?m)^\[(cut at|lines?) \d.*\]$|\Ano (files|match); .*\z`
+		return regexp.MustCompile(notes).ReplaceAllString(text, "")
+	}
+	return ""
+}
+
+// settled reports whether a person, and not the tool, said that the call succeeded.
+func settled(s *runs.State, c *runs.Call) bool {
+	return slices.ContainsFunc(s.Pauses, func(p *runs.Pause) bool {
+		return p.Decision != nil && p.Decision.Verb == runs.SettleDone && p.Calls[0].ID == c.ID
+	})
+}
+
+func spelled(r *runs.Result) string {
+	if r.Code != "" {
+		return r.Code + ": " + r.Text
+	}
+	return r.Text
 }
 
 // differs shows both texts from a little before the first byte that differs.
 func differs(where, was, now string) error {
 	const before, length = 30, 100
-	at := 0
-	for at < len(was) && at < len(now) && was[at] == now[at] {
-		at++
-	}
+	at := sharedStart(was, now)
 	from, dots := max(at-before, 0), ""
 	for from > 0 && !utf8.RuneStart(was[from]) {
 		from--
@@ -76,7 +159,8 @@ func differs(where, was, now string) error {
 	if from > 0 {
 		dots = "..."
 	}
-	return diverged("the run departs from the recording at %s: recorded %s%.*q, now %s%.*q", where, dots, length, was[from:], dots, length, now[from:])
+	return diverged("the run departs from the recording at %s: recorded %s%.*q, now %s%.*q",
+		where, dots, length, was[from:], dots, length, now[from:])
 }
 
 func diverged(format string, args ...any) error {

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,10 +22,15 @@ type wire struct {
 	history string
 	// endsAtDone is true if "[DONE]" alone completes a streamed reply.
 	endsAtDone bool
+	// formatField names the request field that would replace the answer's schema, if there is one.
+	formatField         string
+	formatSilencesTools bool
 	// fields returns the body's other fields, and the first entries of the history.
-	fields func(r *request, a *runs.Agent) (object, []any)
+	fields func(r *request) (object, []any)
 	// entries encodes one message.
 	entries func(r *request, m runs.Message) []any
+	// assistant encodes a text that stands for a reply.
+	assistant func(text string) any
 	// take adds one event, or one whole reply, to a draft.
 	take func(d *draft, e *event)
 }
@@ -36,8 +40,11 @@ type shape struct {
 	wire            *wire
 	endpoint, model string
 	stream          bool
-	cut             int
-	quirks          quirks
+	cuts            int
+	role            string
+	// format is true if the answer's schema goes in the wire's own field.
+	format bool
+	quirks quirks
 }
 
 // request is a body that grows with the conversation. The history is its last
@@ -47,6 +54,10 @@ type request struct {
 	shape
 	state  *runs.State
 	origin string
+	// wrapper is the key under which the format asks for the answer, if any.
+	wrapper string
+	// userAfterTool is true if a user message follows a result.
+	userAfterTool bool
 	// body lacks its closing brackets, and holds the first count messages.
 	body  []byte
 	count int
@@ -62,17 +73,51 @@ func (r *request) build(s *runs.State, now shape) ([]byte, error) {
 	if r.state != s || r.shape != now {
 		*r = request{shape: now, state: s, ids: map[string]bool{}, sentAs: map[*runs.Call]string{}}
 		r.origin = hash(now.wire.path, now.endpoint, now.model)
+		if r.format {
+			r.wrapper = wrapper(s.Agent.Schema)
+		}
 		r.begin(&s.Agent)
 	}
-	for _, m := range s.Messages[r.count:] {
+	for ; r.count < len(s.Messages); r.count++ {
+		m := s.Messages[r.count]
 		if m.Role == runs.Assistant {
 			r.nameCalls(m.Turn)
 		}
+		if m.Role == runs.User && r.count > 0 && s.Messages[r.count-1].Role == runs.ToolRole {
+			r.bridge()
+		}
 		r.add(r.wire.entries(r, m))
 	}
-	r.count = len(s.Messages)
 	r.body = slices.Grow(r.body, 2)
 	return append(r.body, "]}"...), r.err
+}
+
+// bridge puts a reply between a result and a user message, for a server that wants one.
+func (r *request) bridge() {
+	r.userAfterTool = true
+	if r.quirks&bridgeRoles != 0 {
+		r.add([]any{r.wire.assistant("Noted.")})
+	}
+}
+
+// changedBy is false for a quirk that is about something that the request does not hold.
+func (r *request) changedBy(q quirks) bool {
+	return (q != noFormat || r.format) && (q != bridgeRoles || r.userAfterTool)
+}
+
+// texts returns what the request says in words, which an error may echo.
+func (r *request) texts() []string {
+	texts := []string{r.state.Instructions()}
+	for _, m := range r.state.Messages {
+		texts = append(texts, m.Text)
+		if m.Call != nil {
+			texts = append(texts, string(m.Call.Echo))
+		}
+	}
+	for _, t := range r.state.Offered() {
+		texts = append(texts, t.Offer().Description)
+	}
+	return texts
 }
 
 func (r *request) add(entries []any) {
@@ -92,7 +137,7 @@ func (r *request) encode(value any) []byte {
 
 // begin writes all that comes before the first message.
 func (r *request) begin(a *runs.Agent) {
-	fields, first := r.wire.fields(r, a)
+	fields, first := r.wire.fields(r)
 	fields["model"] = r.model
 	if r.stream {
 		fields["stream"] = true
@@ -102,13 +147,17 @@ func (r *request) begin(a *runs.Agent) {
 			r.err = fmt.Errorf("the request field %q would replace the conversation", name)
 		}
 		// On Responses the schema shares a field with options such as verbosity.
+		ours, _ := fields[name].(object)
 		var options map[string]json.RawMessage
-		if ours, ok := fields[name].(object); ok && name == "text" && json.Unmarshal(value, &options) == nil && options != nil {
+		switch {
+		case string(value) == "null":
+			delete(fields, name)
+		case name == "text" && ours != nil && json.Unmarshal(value, &options) == nil:
 			for key, option := range options {
 				ours[key] = option
 			}
-		} else if fields[name] = value; string(value) == "null" {
-			delete(fields, name)
+		default:
+			fields[name] = value
 		}
 	}
 	r.body = bytes.TrimSuffix(r.encode(fields), []byte("}"))
@@ -150,14 +199,4 @@ func freeID(id, seed string, taken func(string) bool) string {
 func hash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:])[:9]
-}
-
-var illegalInName = regexp.MustCompile(`[^\w-]`)
-
-// legalName is for the history, where servers check even the name of a tool that
-// the model made up. The journal keeps the model's spelling, so that a repair
-// can never turn it into the name of a real tool and run that.
-func legalName(name string) string {
-	name = illegalInName.ReplaceAllString(cmp.Or(name, "unnamed"), "_")
-	return name[:min(len(name), 64)]
 }

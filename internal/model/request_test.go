@@ -20,22 +20,34 @@ import (
 func TestBodies(t *testing.T) {
 	const schema = `{"properties":{"z":{"type":"array"},"a":{"default":{"type":"array"}}},"$schema":"s"}`
 	const sent = `{"properties":{"z":{"type":"array","items":{}},"a":{"default":{"type":"array"}}},"type":"object"}`
-	full := runs.Agent{Instructions: "be <brief>", Schema: []byte(`{"type":"object"}`), Tools: []runs.Tool{{Name: "f", Description: "d", Parameters: []byte(schema)}}}
+	full := runs.Agent{Instructions: "be <brief>", Schema: []byte(`{"type":"object"}`),
+		Tools: []runs.Tool{{Name: "f", Description: "d", Parameters: []byte(schema)}}}
 	adjusted := runs.Agent{Schema: full.Schema, Request: map[string]json.RawMessage{
-		"top_k": []byte("5"), "stream_options": []byte("null"), "response_format": []byte("null"), "include": []byte("null"), "text": []byte(`{"verbosity":"low"}`)}}
-	const user, format = `{"content":"go","role":"user"}]}`, `"format":{"name":"answer","schema":{"type":"object"},"strict":false,"type":"json_schema"}`
+		"top_k": []byte("5"), "stream_options": []byte("null"), "response_format": []byte("null"),
+		"include": []byte("null"), "text": []byte(`{"verbosity":"low"}`)}}
+	const user, format = `{"content":"go","role":"user"}]}`,
+		`"format":{"name":"answer","schema":{"type":"object"},"strict":false,"type":"json_schema"}`
+	const words = `Your final answer must be JSON alone, with no code fence, that satisfies this JSON Schema: ` +
+		`{\"type\":\"object\"}","role":"system"},`
 	for _, c := range []struct {
 		api   string
 		agent runs.Agent
 		want  string
 	}{
 		{"", runs.Agent{}, `{"model":"m","stream":true,"stream_options":{"include_usage":true},"messages":[` + user},
-		{"chat", full, `{"model":"m","response_format":{"json_schema":{"name":"answer","schema":{"type":"object"}},"type":"json_schema"},"stream":true,"stream_options":{"include_usage":true},` +
-			`"tools":[{"function":{"description":"d","name":"f","parameters":` + sent + `},"type":"function"}],"messages":[{"content":"be <brief>","role":"system"},` + user},
-		{"chat", adjusted, `{"model":"m","stream":true,"text":{"verbosity":"low"},"top_k":5,"messages":[` + user},
+		{"chat", runs.Agent{Schema: full.Schema}, `{"model":"m","response_format":{"json_schema":{"name":"answer",` +
+			`"schema":{"type":"object"}},"type":"json_schema"},"stream":true,"stream_options":{"include_usage":true},` +
+			`"messages":[` + user},
+		{"chat", full, `{"model":"m","stream":true,"stream_options":{"include_usage":true},` +
+			`"tools":[{"function":{"description":"d","name":"f","parameters":` + sent +
+			`},"type":"function"}],"messages":[{"content":"be <brief>\n\n` + words + user},
+		{"chat", adjusted, `{"model":"m","stream":true,"text":{"verbosity":"low"},"top_k":5,"messages":[{"content":"` +
+			words + user},
 		{"responses", full, `{"include":["reasoning.encrypted_content"],"instructions":"be <brief>","model":"m","store":false,"stream":true,"text":{` + format + `},` +
-			`"tools":[{"description":"d","name":"f","parameters":` + sent + `,"strict":false,"type":"function"}],"input":[` + user},
-		{"responses", adjusted, `{"model":"m","store":false,"stream":true,"text":{` + format + `,"verbosity":"low"},"top_k":5,"input":[` + user},
+			`"tools":[{"description":"d","name":"f","parameters":` + sent +
+			`,"strict":false,"type":"function"}],"input":[` + user},
+		{"responses", adjusted, `{"model":"m","store":false,"stream":true,"text":{` + format +
+			`,"verbosity":"low"},"top_k":5,"input":[` + user},
 	} {
 		r := newRun(t, c.api, c.agent).serve(func(int, int) scripted.Reply { return scripted.Reply{Text: "ok"} })
 		r.turn()
@@ -53,10 +65,14 @@ func TestBodies(t *testing.T) {
 
 func TestEachRequestExtendsTheLastUntilACut(t *testing.T) {
 	for api, body := range map[string]string{
-		"chat":      stream(delta(`"reasoning_content":"hm"`), hello, piece(a0, "f", `{ "x": 1.0 }`), piece(at1, "g", "{")),
+		"chat": stream(delta(`"reasoning_content":"hm"`), hello, piece(a0, "f", `{ "x": 1.0 }`),
+			piece(at1, "g", "{")),
 		"responses": output(thought, textItem("m", "commentary", "hello"), callItem),
 	} {
-		r := newRun(t, api, runs.Agent{Instructions: "i"}).serve(func(int, int) scripted.Reply { return scripted.Reply{Body: body} })
+		r := newRun(t, api, runs.Agent{Instructions: "i"}).serve(func(int,
+			int) scripted.Reply {
+			return scripted.Reply{Body: body}
+		})
 		const cutAt = 6
 		for turn := range 12 {
 			if turn == cutAt {
@@ -83,7 +99,8 @@ func TestReasoningAndIDsStayWithTheirOrigin(t *testing.T) {
 		func(r *rig) { r.server = newRig(t, "").server; r.connect(r.server.URL) },
 	}
 	for api, body := range map[string]string{
-		"chat":      stream(delta(`"reasoning_content":"BLOB"`), piece(`"id":"c1","extra_content":{"s":"BLOB"},`, "f", x)),
+		"chat": stream(delta(`"reasoning_content":"BLOB"`),
+			piece(`"id":"c1","extra_content":{"s":"BLOB"},`, "f", x)),
 		"responses": output(thought, callItem),
 	} {
 		for _, change := range changes {
@@ -109,7 +126,8 @@ func TestEndpoints(t *testing.T) {
 		host, err := Endpoint(url)
 		r.equal(url, fmt.Sprint(host, " ", strings.Split(r.connect(url).wire("").path, "/")[0], err), want+"<nil>")
 	}
-	for _, config := range []Config{{}, {Key: "secret\n"}, {BaseURL: "localhost:8080"}, {BaseURL: "ftp://me:secret@h"}, {BaseURL: "http://me:secret@h:port"}} {
+	for _, config := range []Config{{}, {Key: "secret\n"}, {BaseURL: "localhost:8080"}, {BaseURL: "ftp://me:secret@h"},
+		{BaseURL: "http://me:secret@h:port"}} {
 		_, err := New(config)
 		r.equal(fmt.Sprint(config), runs.AsStop(err).Status, runs.Invalid)
 		r.has(err.Error(), "!secret")
@@ -130,7 +148,8 @@ func TestOnlyTheKeyIsSent(t *testing.T) {
 		r := newRun(t, "", runs.Agent{})
 		r.Client, _ = New(Config{BaseURL: server.URL + "/openai/v1?api-version=preview", Key: key})
 		r.turn()
-		r.equal("request", []any{got.URL, got.Header.Get("Authorization")}, []any{"/openai/v1/chat/completions?api-version=preview", want})
+		r.equal("request", []any{got.URL, got.Header.Get("Authorization")},
+			[]any{"/openai/v1/chat/completions?api-version=preview", want})
 		r.has(fmt.Sprint(got.Header), "!leak")
 	}
 }
@@ -143,7 +162,8 @@ func TestProxy(t *testing.T) {
 	}
 	r := newRig(t, "")
 	child := exec.Command(os.Args[0], "-test.run=^TestProxy$")
-	child.Env = append(os.Environ(), "BEHIND_PROXY=1", "HTTP_PROXY="+r.server.URL, "http_proxy="+r.server.URL, "NO_PROXY=", "no_proxy=")
+	child.Env = append(os.Environ(), "BEHIND_PROXY=1", "HTTP_PROXY="+r.server.URL, "http_proxy="+r.server.URL,
+		"NO_PROXY=", "no_proxy=")
 	if out, err := child.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -167,7 +187,8 @@ func TestOneConnectionServesARun(t *testing.T) {
 }
 
 func TestALowCountWarnsOnce(t *testing.T) {
-	r := newRig(t, "", scripted.Reply{Text: "a", Input: 600}, scripted.Reply{Text: "a", Input: 4096}, scripted.Reply{Text: "a", Input: 4096})
+	r := newRig(t, "", scripted.Reply{Text: "a", Input: 600}, scripted.Reply{Text: "a", Input: 4096},
+		scripted.Reply{Text: "a", Input: 4096})
 	for _, want := range []int{0, 1, 1} {
 		r.turn()
 		r.equal("warnings", len(r.warnings), want)

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -9,26 +8,31 @@ import (
 	"agent/runs"
 )
 
-var responsesWire = &wire{path: "responses", history: "input", fields: responsesFields, entries: responsesEntries, take: responsesTake}
+var responsesWire = &wire{
+	path: "responses", history: "input",
+	fields: responsesFields, entries: responsesEntries, take: responsesTake,
+	assistant: func(text string) any { return assistantItem(text, "") },
+}
 
-func responsesFields(r *request, a *runs.Agent) (object, []any) {
+func responsesFields(r *request) (object, []any) {
 	fields := object{"store": false}
 	if r.quirks&noInclude == 0 {
 		fields["include"] = []string{"reasoning.encrypted_content"}
 	}
 	var tools []object
-	for i := range a.Tools {
+	for _, t := range r.state.Offered() {
 		// Left out, strict is on, and the model then fills in every optional argument.
-		tool := offer(&a.Tools[i])
+		tool := r.offer(t)
 		tool["type"], tool["strict"] = "function", false
 		tools = append(tools, tool)
 		fields["tools"] = tools
 	}
-	if a.Schema != nil {
-		fields["text"] = object{"format": object{"type": "json_schema", "name": "answer", "strict": false, "schema": portable(a.Schema, false)}}
+	if r.format {
+		format := object{"type": "json_schema", "name": "answer", "strict": false, "schema": r.formatSchema()}
+		fields["text"] = object{"format": format}
 	}
-	if a.Instructions != "" {
-		fields["instructions"] = a.Instructions
+	if text := r.instructions(); text != "" {
+		fields["instructions"] = text
 	}
 	return fields, nil
 }
@@ -36,13 +40,14 @@ func responsesFields(r *request, a *runs.Agent) (object, []any) {
 // slot is one output item in a stored reply's Reasoning. Items must go back in
 // their order and under their ids, but the reply already holds their text and
 // calls, so a slot only says which: the next Bytes of the text, the next Call,
-// or else an Item that is kept whole.
+// or else an Item that is kept whole. Think is a block that goes in front of the text.
 type slot struct {
 	ID    string          `json:"id,omitempty"`
 	Phase string          `json:"phase,omitempty"`
 	Bytes int             `json:"bytes,omitempty"`
 	Call  bool            `json:"call,omitempty"`
 	Item  json.RawMessage `json:"item,omitempty"`
+	Think string          `json:"think,omitempty"`
 }
 
 func responsesEntries(r *request, m runs.Message) (items []any) {
@@ -56,9 +61,13 @@ func responsesEntries(r *request, m runs.Message) (items []any) {
 	if !r.reasoning(m.Turn.Reply) || json.Unmarshal(m.Turn.Reply.Reasoning, &slots) != nil {
 		slots = nil
 	}
-	// The slots at the end take whatever the stored ones leave.
 	text, calls := m.Text, m.Turn.Calls
-	for _, s := range slices.Concat(slots, []slot{{Bytes: len(text)}}, slices.Repeat([]slot{{Call: true}}, len(calls))) {
+	if len(slots) > 0 {
+		text = slots[0].Think + text
+	}
+	// The slots at the end take whatever the stored ones leave.
+	slots = slices.Concat(slots, []slot{{Bytes: len(text)}}, slices.Repeat([]slot{{Call: true}}, len(calls)))
+	for _, s := range slots {
 		var item object
 		switch n := min(s.Bytes, len(text)); {
 		case s.Item != nil:
@@ -66,9 +75,12 @@ func responsesEntries(r *request, m runs.Message) (items []any) {
 			continue
 		case s.Call && len(calls) > 0:
 			c := calls[0]
-			item, calls = object{"type": "function_call", "call_id": r.sentAs[c], "name": legalName(c.Tool), "arguments": string(c.Arguments)}, calls[1:]
+			item = object{"type": "function_call", "call_id": r.sentAs[c], "name": r.wireName(c.Tool),
+				"arguments": string(c.Echo)}
+			calls = calls[1:]
 		case n > 0:
-			item, text = assistantItem(text[:n], s.Phase), text[n:]
+			item = assistantItem(text[:n], s.Phase)
+			text = text[n:]
 		default:
 			continue
 		}
@@ -90,30 +102,38 @@ func assistantItem(text, phase string) object {
 }
 
 func responsesTake(d *draft, e *event) {
-	switch e.Type {
-	case "response.output_text.delta":
+	switch kind, streamed := strings.CutPrefix(e.Type, "response."); kind {
+	case "output_text.delta":
 		d.say(e.Delta)
-	case "response.output_item.done":
+	case "refusal.delta":
+		d.refuse(e.Delta)
+	case "output_item.added":
+		d.size += entrySize
+	case "output_item.done":
 		d.items = append(d.items, e.Item)
-	case "response.completed", "response.incomplete", "response.failed":
-		d.settle(e, strings.TrimPrefix(e.Type, "response."))
+		d.itemSize += entrySize + len(e.Item)
+	case "completed", "incomplete", "failed", "cancelled":
+		d.end(kind)
+		d.settle(e)
 	default:
-		if e.Response == nil && e.Output != nil {
-			d.settle(e, "completed")
+		if streamed {
+			d.size += len(e.Delta) // reasoning and arguments, which their item will repeat
+		} else if e.Response == nil && (e.Output != nil || e.Object == "response") {
+			d.settle(e)
 		}
 	}
 }
 
 // item is one entry of a reply's output.
 type item struct {
-	Type, ID, Phase, Name string
-	CallID                string `json:"call_id"`
-	Blob                  string `json:"encrypted_content"`
-	Arguments, Content    json.RawMessage
+	Type, ID, Phase, Name, Status string
+	CallID                        string `json:"call_id"`
+	Blob                          string `json:"encrypted_content"`
+	Arguments, Content            json.RawMessage
 }
 
 // settle reads the output items, once the last event says that they are final.
-func (d *draft) settle(e *event, status string) {
+func (d *draft) settle(e *event) {
 	if len(e.Output) > len(d.items) {
 		d.items = e.Output
 	}
@@ -124,17 +144,24 @@ func (d *draft) settle(e *event, status string) {
 	hasAnswer := slices.ContainsFunc(items, func(it item) bool { return it.Phase == "final_answer" })
 	var texts []string
 	var slots []slot
+	d.size = 0
 	for i, it := range items {
 		text, refusal := textOf(it.Content)
-		d.refusal.WriteString(refusal)
+		if d.refusal.Len() == 0 {
+			d.refuse(refusal)
+		}
+		if it.Status == "incomplete" && it.Type != "reasoning" {
+			d.end(it.Status)
+		}
 		aside := hasAnswer && it.Phase == "commentary" && text != ""
 		switch {
 		case it.dangling():
 			continue
 		case it.Type == "reasoning" || aside:
 			slots = append(slots, slot{Item: d.items[i]})
+			d.size += len(d.items[i])
 		case it.Type == "function_call":
-			d.calls = append(d.calls, &call{id: it.CallID, name: it.Name, arguments: unquote(it.Arguments)})
+			d.open(&call{id: it.CallID, name: it.Name, arguments: unquote(it.Arguments)})
 			slots = append(slots, slot{ID: it.ID, Call: true})
 		case it.Type == "message" && text != "":
 			texts = append(texts, text)
@@ -146,14 +173,21 @@ func (d *draft) settle(e *event, status string) {
 		d.text.WriteString(strings.Join(texts, ""))
 	}
 	d.layout = layout(slots, slices.ContainsFunc(items, item.dangling))
-	d.ended, d.finish = true, cmp.Or(e.Incomplete.Reason, e.Status, status)
-	if d.finish == "completed" {
+	d.size += d.text.Len()
+	d.end(e.Status)
+	d.end(e.Incomplete.Reason)
+	if e.Incomplete.Reason != "" {
+		d.end("incomplete") // whatever the reason is called
+	}
+	d.ended = true
+	if d.ending == endedWell {
 		d.finish, d.whole = "", true
 	}
 }
 
 // dangling reports whether the item only points to reasoning that the server did not store.
 func (it item) dangling() bool {
+
 	return it.Type == "reasoning" && it.Blob == "" && !present(it.Content)
 }
 

@@ -31,46 +31,68 @@ type block struct {
 }
 
 // textField says where each type of block that comes in pieces has its text.
-var textField = map[string]string{`"reasoning.text"`: "text", `"reasoning.summary"`: "summary", `"thinking"`: "thinking"}
+var textField = map[string]string{
+	`"reasoning.text"`: "text", `"reasoning.summary"`: "summary", `"thinking"`: "thinking",
+}
 
-func (t *thoughts) add(r *chatReasoning, whole bool) {
+// thinkField is where a stored reply keeps its think block, which goes back in front of its text.
+const thinkField = "think_block"
+
+// add returns the number of bytes that it kept.
+func (t *thoughts) add(r *chatReasoning, whole bool) (size int) {
 	if r.Content != nil {
 		t.hasContent, t.content = true, append(t.content, *r.Content...)
+		size = len(*r.Content)
 	}
 	t.reasoning = append(t.reasoning, r.Reasoning...)
-	t.details, t.blocks = merge(t.details, r.Details, whole), merge(t.blocks, r.Blocks, whole)
 	if present(r.Extra) {
 		t.extra = r.Extra
 	}
+	// One text may come in several fields, and counts once.
+	return max(size, len(r.Reasoning), merge(&t.details, r.Details, whole), merge(&t.blocks, r.Blocks, whole))
 }
 
-func merge(blocks []*block, pieces []map[string]json.RawMessage, whole bool) []*block {
+func merge(blocks *[]*block, pieces []map[string]json.RawMessage, whole bool) (size int) {
 	for _, piece := range pieces {
 		if len(piece) == 0 {
 			continue
 		}
 		field := textField[string(piece["type"])]
-		if n := len(blocks); whole || field == "" || n == 0 || !blocks[n-1].continuedBy(piece, field) {
-			blocks = append(blocks, &block{fields: piece})
+		if n := len(*blocks); whole || field == "" || n == 0 || !(*blocks)[n-1].continuedBy(piece, field) {
+			*blocks = append(*blocks, &block{fields: map[string]json.RawMessage{}})
+			size += entrySize
 		}
-		b := blocks[len(blocks)-1]
-		b.text.Write(unquote(piece[field]))
-		for name, value := range piece {
-			if present(value) {
-				b.fields[name] = value
-			}
-		}
+		size += (*blocks)[len(*blocks)-1].add(piece, field)
 	}
-	return blocks
+	return size
+}
+
+func (b *block) add(piece map[string]json.RawMessage, field string) (size int) {
+	size, _ = b.text.Write(unquote(piece[field]))
+	for name, value := range piece {
+		held, has := b.fields[name]
+		if has && !present(value) {
+			continue
+		}
+		if name != field {
+			size += max(0, len(value)-len(held))
+		}
+		if !has {
+			size += len(name)
+		}
+		b.fields[name] = value
+	}
+	return size
 }
 
 // continuedBy goes by type and index. With no index, a signature ends a block.
 func (b *block) continuedBy(piece map[string]json.RawMessage, field string) bool {
 	same := func(name string) bool { return string(b.fields[name]) == string(piece[name]) }
-	return same("type") && same("index") && (piece["index"] != nil || !present(b.fields["signature"]) || !present(piece[field]))
+	closed := piece["index"] == nil && present(b.fields["signature"]) && present(piece[field])
+	return same("type") && same("index") && !closed
 }
 
-func (t *thoughts) fields() object {
+func (t *thoughts) fields(think string) object {
 	fields := object{}
 	for name, blocks := range map[string][]*block{"reasoning_details": t.details, "thinking_blocks": t.blocks} {
 		var list []object
@@ -91,6 +113,9 @@ func (t *thoughts) fields() object {
 		fields["reasoning_content"] = string(t.content)
 	} else if len(fields) == 0 && len(t.reasoning) > 0 {
 		fields["reasoning"] = string(t.reasoning)
+	}
+	if think != "" {
+		fields[thinkField] = think
 	}
 	if t.extra != nil {
 		fields["extra_content"] = t.extra

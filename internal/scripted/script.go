@@ -86,7 +86,8 @@ func parseLine(line string, turn int) ([]Reply, error) {
 	}
 	var replies []Reply
 	for _, e := range entries {
-		r := Reply{Text: e.Text, Finish: e.Finish, Status: e.Status, Header: e.Header, Body: unquote(e.Body), Hang: e.Hang}
+		r := Reply{Text: e.Text, Finish: e.Finish, Status: e.Status, Header: e.Header, Body: unquote(e.Body),
+			Hang: e.Hang}
 		for _, c := range e.Calls {
 			if c[1] == nil {
 				c[1] = []byte("{}")

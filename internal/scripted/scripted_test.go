@@ -19,7 +19,8 @@ func TestParse(t *testing.T) {
 	for at, want := range map[[2]int]Reply{
 		{1, 0}: {Status: 429, Body: `{"e":1}`},
 		{1, 7}: {Text: "ok", NoUsage: true},
-		{9, 0}: {Calls: []Call{{"get", `{"n":9}`}, {"raw", "{x"}, {"bare", "{}"}}, Delay: 2 * time.Second, Input: 400, Output: 20},
+		{9, 0}: {Calls: []Call{{"get", `{"n":9}`}, {"raw", "{x"}, {"bare", "{}"}}, Delay: 2 * time.Second, Input: 400,
+			Output: 20},
 	} {
 		if got := script(at[0], at[1]); !reflect.DeepEqual(got, want) {
 			t.Errorf("turn and attempt %v: got %+v, want %+v", at, got, want)
@@ -76,7 +77,8 @@ func TestServerIsStrictAndCountsTurns(t *testing.T) {
 		if res.StatusCode == http.StatusBadRequest {
 			faults++
 		}
-		if kept := string(s.Requests()[i].Body); !strings.Contains(string(body), c[1]) || kept != c[0] || len(s.Faults()) != faults {
+		if kept := string(s.Requests()[i].Body); !strings.Contains(string(body),
+			c[1]) || kept != c[0] || len(s.Faults()) != faults {
 			t.Errorf("%s\nwant %q in %s\nkept %s\nfaults %q", c[0], c[1], body, kept, s.Faults())
 		}
 		if last, count := s.Last(); string(last.Body) != c[0] || count != i+1 {

@@ -133,7 +133,8 @@ func (s *Server) answer(r *http.Request, body []byte, arrived time.Time) Reply {
 	stream, err := s.history.check(r.URL.Path, body)
 	if err != nil {
 		s.history, s.faults = history{}, append(s.faults, err.Error())
-		return Reply{Status: http.StatusBadRequest, Body: encode(object{"error": object{"message": err.Error(), "type": "invalid_request_error"}})}
+		fault := object{"message": err.Error(), "type": "invalid_request_error"}
+		return Reply{Status: http.StatusBadRequest, Body: encode(object{"error": fault})}
 	}
 	turn := s.history.replies + 1
 	reply := s.script(turn, s.attempts[turn])
@@ -198,18 +199,22 @@ func responses(r Reply, turn int, stream bool) string {
 			"content": []object{{"type": "output_text", "text": r.Text, "annotations": []object{}}}})
 	}
 	for i, c := range r.Calls {
-		output = append(output, object{"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", turn, i), "status": "completed",
+		output = append(output, object{"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", turn, i),
+			"status":  "completed",
 			"call_id": fmt.Sprintf("call_%d_%d", turn, i), "name": c.Tool, "arguments": c.Arguments})
 	}
 	for i, item := range output {
 		event("output_item.done", object{"output_index": i, "item": item})
 	}
-	response := object{"id": fmt.Sprint("resp_", turn), "object": "response", "model": "scripted", "status": "completed", "output": output}
-	if reason := map[string]string{"length": "max_output_tokens", "content_filter": "content_filter"}[r.Finish]; reason != "" {
+	response := object{"id": fmt.Sprint("resp_", turn), "object": "response", "model": "scripted",
+		"status": "completed", "output": output}
+	reasons := map[string]string{"length": "max_output_tokens", "content_filter": "content_filter"}
+	if reason := reasons[r.Finish]; reason != "" {
 		response["status"], response["incomplete_details"] = "incomplete", object{"reason": reason}
 	}
 	if !r.NoUsage {
-		response["usage"] = object{"input_tokens": r.Input, "output_tokens": r.Output, "total_tokens": r.Input + r.Output}
+		response["usage"] = object{"input_tokens": r.Input, "output_tokens": r.Output, "total_tokens": r.Input +
+			r.Output}
 	}
 	if !stream {
 		return encode(response)

@@ -1,0 +1,79 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// ending is what a finish reason or a status means. A reply may have several,
+// and the greatest holds.
+type ending int
+
+const (
+	endedWell ending = iota
+	// endedEarly gives no cause, and so yields to a word that does.
+	endedEarly
+	endedAtLimit
+	endedInError
+	endedMalformed
+	endedFiltered
+)
+
+// endings lists the stems of each meaning, and the first that fits decides.
+// Finish reasons are an open set, so one with none of these stems is a good end.
+var endings = []struct {
+	ending
+	stems []string
+}{
+	{endedMalformed, []string{"malformed", "invalid", "unexpectedtool", "toomanytool"}},
+	{endedFiltered, []string{"filter", "safety", "prohibit", "block", "recitation", "spii", "sensitive", "guardrail",
+		"refus", "moderat", "policy", "censor", "violat", "toxic", "language"}},
+	{endedInError, []string{"error", "fail", "abort", "cancel", "insufficient", "timeout", "timedout", "interrupt",
+		"overload", "ratelimit", "disconnect", "expired"}},
+	{endedAtLimit, []string{"length", "max", "limit", "truncat", "context", "repetition"}},
+	{endedEarly, []string{"incomplete", "inprogress", "queued", "partial", "pause", "other", "cutoff", "cutshort"}},
+}
+
+func endingOf(reason string) ending {
+	letters := strings.ToLower(strings.Join(strings.FieldsFunc(reason, notLetter), ""))
+	for _, e := range endings {
+		if slices.ContainsFunc(e.stems, func(stem string) bool { return strings.Contains(letters, stem) }) {
+			return e.ending
+		}
+	}
+	return endedWell
+}
+
+func notLetter(r rune) bool { return !unicode.IsLetter(r) }
+
+// end notes a finish reason or a status.
+func (d *draft) end(reason string) {
+	if reason == "" {
+		return
+	}
+	if e := endingOf(reason); d.finish == "" || e > d.ending {
+		d.finish, d.ending = oneLine(reason, 64), e
+	}
+}
+
+// badEnding says why a reply that ended so is of no use, or returns nil.
+func (d *draft) badEnding(text string) *failure {
+	switch {
+	case d.ending == endedFiltered:
+		return filtered.saying("the server's content filter stopped the reply: " + d.finish)
+	case strings.TrimSpace(d.refusal.String()) != "":
+		return filtered.saying("the model refused: " + d.refusal.String())
+	case d.ending == endedMalformed:
+		return badCall.saying("the server could not read the model's reply: " + d.finish)
+	case d.ending == endedEarly || d.ending == endedInError:
+		return cutShort("its status is " + d.finish)
+	case d.ending == endedWell || d.calls != nil:
+		return nil
+	case text == "" && strings.Contains(strings.ToLower(d.finish), "context"):
+		return overflow.saying("the context has no room for a reply: " + d.finish)
+	}
+	return &failure{code: "truncated", message: "the answer was cut off by the model's length limit",
+		hint: "ask for a shorter answer, or raise the limit under request in the agent file; " +
+			"to try again as it is: agent resume RUN"}
+}

@@ -1,0 +1,127 @@
+package model
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A server that cannot parse its model's dialect leaves the call in the text.
+// Dialects are many, but each is tags around a name and its arguments, or bare JSON.
+const (
+	callTag = `(?i)<[^<>\s]{0,24}(tool|function|invoke|param|arg_|call|action|python_tag|\|(message|end|eo))[^<>\n]*>` +
+		`|\[/?[a-z_]*(tool_|args)[a-z_]*\]|` + "```tool_[a-z]+" + `|to=functions|functools|(?m:^action( input)?:)`
+	// beforeName is what stands before the tool's name among such tags.
+	beforeName = `(?i:[>\]\[]|name["']?\s*[=:]|(function|tool)["']?\s*[=:]|functions\.|call:|_api\.|print\(|` +
+		`tool_[a-z]+|action:)\s*["']?`
+	// maxMarkup bounds the search, and is more than a model writes in one reply.
+	maxMarkup = 1 << 20
+)
+
+// markedUpCall returns the tool whose call the text ends in, or "".
+func markedUpCall(text string, names []string) string {
+	text = strings.TrimSpace(text[max(0, len(text)-maxMarkup):])
+	if len(names) == 0 || !strings.ContainsAny(text, "<[{`") {
+		return ""
+	}
+	text = strings.TrimSpace(strings.TrimSuffix(text, "```"))
+	var quoted []string
+	for _, name := range names {
+		quoted = append(quoted, regexp.QuoteMeta(name))
+	}
+	name := "(?P<name>" + strings.Join(quoted, "|") + ")"
+	if tags := regexp.MustCompile(callTag).FindAllStringIndex(text, -1); tags != nil {
+		last := tags[len(tags)-1]
+		if tool := named(beforeName+name+`([^\w-]|$)`, text[tags[0][0]:]); tool != "" &&
+			onlyArguments(text[last[0]:last[1]], text[last[1]:]) {
+			return tool
+		}
+	}
+	if tool := named(`<`+name+`>\s*[<{]`, text); tool != "" && strings.HasSuffix(text, "</"+tool+">") {
+		return tool
+	}
+	if tool := named(`(?s)(^|\n)\[`+name+`\(.*\)\]$`, text); tool != "" {
+		return tool
+	}
+	return callIn(trailingJSON(text), names)
+}
+
+func named(pattern, text string) string {
+	re := regexp.MustCompile(pattern)
+	if m := re.FindStringSubmatch(text); m != nil {
+		return m[re.SubexpIndex("name")]
+	}
+	return ""
+}
+
+// onlyArguments reports whether what follows the last tag is part of a call, and not prose about one.
+func onlyArguments(tag, rest string) bool {
+	if match(`^<[^/]*(parameter|arg_value)`, tag) != nil {
+		return true // a value that was never closed
+	}
+	rest = strings.TrimSpace(rest)
+	open := strings.IndexAny(rest, "{[(")
+	if open < 0 {
+		return rest == ""
+	}
+	const labels = 2 // such as a name and "json"
+	if len(strings.Fields(rest[:open])) > labels || strings.HasPrefix(tag, "</") {
+		return false
+	}
+	depth, quoted, escaped := 0, false, false
+	for _, r := range rest[open:] {
+		switch {
+		case escaped:
+			escaped = false
+		case quoted:
+			quoted, escaped = r != '"', r == '\\'
+		case r == '"':
+			quoted = true
+		case strings.ContainsRune("{[(", r):
+			depth++
+		case strings.ContainsRune("}])", r):
+			depth--
+		case depth <= 0 && (unicode.IsLetter(r) || r == '`'):
+			return false
+		}
+	}
+	return true
+}
+
+// trailingJSON returns the object or array that a text ends in, if that begins
+// at one of its last unindented lines or at its first bracket.
+func trailingJSON(text string) (value any) {
+	const tries = 8
+	starts := regexp.MustCompile(`(?m)^[{\[]`).FindAllStringIndex(text, -1)
+	starts = append(starts[max(0, len(starts)-tries):], []int{max(0, strings.IndexAny(text, "{["))})
+	for _, start := range starts {
+		if json.Unmarshal([]byte(text[start[0]:]), &value) == nil {
+			return value
+		}
+	}
+	return nil
+}
+
+// callIn returns the tool that a JSON value calls. A name alone is no call, and nor is a tool's definition.
+func callIn(value any, names []string) string {
+	switch v := value.(type) {
+	case []any:
+		for _, element := range v {
+			if tool := callIn(element, names); tool != "" {
+				return tool
+			}
+		}
+	case object:
+		has := func(key string) bool { return v[key] != nil }
+		hasArguments := slices.ContainsFunc([]string{"arguments", "parameters", "args", "input", "action_input"}, has)
+		for _, key := range []string{"name", "tool", "tool_name", "function", "action"} {
+			if tool, _ := v[key].(string); slices.Contains(names, tool) && hasArguments && !has("description") {
+				return tool
+			}
+		}
+		return callIn([]any{v["function"], v["function_call"], v["tool_call"], v["tool_calls"]}, names)
+	}
+	return ""
+}
