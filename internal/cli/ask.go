@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,17 +16,24 @@ import (
 func (a *app) askCommand() *cobra.Command {
 	var f runFlags
 	var runID string
+	var goOn bool
 	cmd := &cobra.Command{
 		Use:   "ask [PROMPT...]",
 		Short: "Start a run",
 		Long: `Start a run. A pipe or file on stdin is added to the prompt, or is the prompt.
-With no agent file, the model can read and edit the files in this folder.`,
-		Example: `  agent ask "fix the typos in docs/"
+With no agent file, the model can read and edit the files in this folder.
+With -c, add the message to your last run instead. Whatever that run has left
+unstarted is dropped, so this also redirects a run that waits or was interrupted.`,
+		Example: `  agent ask -p "fix the typos in docs/"
+  agent ask -c "leave the changelog as it is"
   git diff | agent ask --tools '' "review this change"
   agent ask -f desk/agent.yaml --run-id "job-$CI_JOB_ID" --json "close INC-7"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.run(cmd, &f, func(ctx context.Context, s *engine.Session) (loop.Ending, error) {
+				if goOn {
+					return a.continueRun(ctx, s, &f, cmp.Or(runID, engine.Last), args)
+				}
 				draft, err := s.Draft(runID, f.Overrides)
 				if err != nil {
 					return loop.Ending{}, err
@@ -38,9 +46,11 @@ With no agent file, the model can read and edit the files in this folder.`,
 		},
 	}
 	flags := cmd.Flags()
+	f.planFlag(cmd)
+	flags.BoolVarP(&goOn, "continue", "c", false, "add the message to your last run, or to that of --run-id")
 	f.fileFlag(cmd)
 	flags.StringVar(&f.system, "system", "", "the model's `instructions`")
-	flags.StringSliceVar(&f.Tools, "tools", nil, "offer exactly these `tools`; '' is none")
+	flags.StringSliceVar(&f.Tools, "tools", nil, "offer exactly these `tools`; '' is none, and +name adds one")
 	flags.StringVar(&f.Schema, "schema", "", "JSON Schema `file` that the answer must satisfy")
 	flags.StringVar(&runID, "run-id", "", "the run's `id`; the same id and prompt again is a resume")
 	f.register(cmd)
@@ -48,6 +58,28 @@ With no agent file, the model can read and edit the files in this folder.`,
 	_ = cmd.RegisterFlagCompletionFunc("tools", completeTools)
 	_ = cmd.RegisterFlagCompletionFunc("replay", a.completeRecordings)
 	return cmd
+}
+
+func (a *app) continueRun(
+	ctx context.Context, s *engine.Session, f *runFlags, name string, args []string,
+) (loop.Ending, error) {
+	if f.System != nil || f.Tools != nil || f.Schema != "" || f.Plan != nil {
+		return loop.Ending{}, engine.Usage("a run keeps its agent, so -c takes no --system, --tools, --schema or --plan").
+			Hintf("leave those out to go on, or leave out -c to start a new run")
+	}
+	if f.Replay != "" && isBlank(strings.Join(args, "")) {
+		return loop.Ending{}, engine.Usage("-c needs a message")
+	}
+	a.keepPlaces(f)
+	message, err := f.prompt(ctx, s, args)
+	if err != nil {
+		return loop.Ending{}, err
+	}
+	id, err := s.RunID(name) // only now: the command that fed stdin may have made that run
+	if err != nil {
+		return loop.Ending{}, err
+	}
+	return s.Continue(ctx, id, message, f.Overrides)
 }
 
 func (a *app) completeRecordings(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -14,12 +14,12 @@ import (
 
 type evalFlags struct {
 	runFlags
-	plan            eval.Plan
+	suite           eval.Suite
 	junit, baseline string
 }
 
 func (a *app) evalCommand() *cobra.Command {
-	f := evalFlags{plan: eval.Plan{Repeat: 1, Jobs: 1}}
+	f := evalFlags{suite: eval.Suite{Repeat: 1, Jobs: 1}}
 	cmd := &cobra.Command{
 		Use:   "eval FILE",
 		Short: "Run fixed cases and score them",
@@ -49,22 +49,23 @@ case expects:
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&f.plan.AllowWrites, "allow-writes", false, "let cases with confirm: true approve their writes")
-	flags.BoolVar(&f.plan.Live, "live", false, "ask the model, even in cases that name a replay")
-	flags.Var(count{&f.plan.Repeat, 1}, "repeat", "runs of each case")
-	flags.Var(count{&f.plan.Jobs, 1}, "jobs", "runs at a time")
-	flags.Var(duration{&f.plan.Timeout}, "timeout", "deadline for each run, such as 2m")
+	flags.BoolVar(&f.suite.AllowWrites, "allow-writes", false, "let confirm: true, or a policy, approve writes")
+	flags.BoolVar(&f.suite.Live, "live", false, "ask the model, even in cases that name a replay")
+	flags.Var(count{&f.suite.Repeat, 1}, "repeat", "runs of each case")
+	flags.Var(count{&f.suite.Jobs, 1}, "jobs", "runs at a time")
+	flags.Var(duration{&f.suite.Timeout}, "timeout", "deadline for each run, such as 2m")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to this `file`")
 	flags.StringVar(&f.baseline, "baseline", "", "compare with this `file` from an earlier --json")
+	f.planFlag(cmd)
 	f.registerShared(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, path string) error {
-	f.plan.Process, f.plan.Overrides = f.process(a.dir()), f.Overrides
-	f.plan.Watcher = func() engine.Watcher { return new(view.Progress) }
-	cases, err := f.plan.Load(path, view.Warn)
+	f.suite.Process, f.suite.Overrides = f.process(a.dir()), f.Overrides
+	f.suite.Watcher = func() engine.Watcher { return new(view.Progress) }
+	cases, err := f.suite.Load(path, view.Warn)
 	if err != nil {
 		return err
 	}
@@ -82,14 +83,14 @@ func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, path string) error {
 	}
 	ctx, cancel := interruptible(0)
 	defer cancel()
-	meter := view.NewMeter(len(cases)*f.plan.Repeat, f.quiet)
-	scores, err := f.plan.Run(ctx, cases, meter.Add)
+	meter := view.NewMeter(len(cases)*f.suite.Repeat, f.quiet)
+	scores, err := f.suite.Run(ctx, cases, meter.Add)
 	meter.Clear()
 	if err != nil {
 		return runs.AsStop(err).Hintf("the runs so far are kept; list them with: agent runs")
 	}
 	report := eval.NewReport(scores, baseline)
-	err = a.view.Scores(report, f.plan.Repeat)
+	err = a.view.Scores(report, f.suite.Repeat)
 	if f.junit != "" {
 		err = errors.Join(err, os.WriteFile(f.junit, report.JUnit(path), 0o644))
 	}

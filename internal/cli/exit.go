@@ -30,10 +30,11 @@ var exits = []struct {
 	{1, []string{runs.Failed}, "model, tool or disk; resume tries again"},
 	{2, []string{runs.Invalid}, "usage, agent file, input, no such run"},
 	{3, []string{runs.Waiting}, "a write needs approval"},
-	{4, []string{runs.Limit}, "turns, tokens, repeats or time"},
+	{4, []string{runs.Limit}, "turns, tokens, cost, repeats or time"},
 	{5, []string{runs.Refused}, "the decision was turned down; nothing ran"},
 	{6, []string{runs.Unknown}, "a write may or may not have happened"},
 	{7, []string{runs.Busy}, "another process holds the run"},
+	{8, []string{runs.Asking}, "the model has a question for the user"},
 	{130, []string{runs.Interrupted}, "SIGINT; 143 for SIGTERM, 129 for SIGHUP"},
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/user"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"agent/internal/config"
 	"agent/internal/engine"
+	"agent/internal/sign"
 	"agent/runs"
 )
 
@@ -21,6 +23,8 @@ import (
 type runFlags struct {
 	engine.Overrides
 	baseURL, as, trace string
+	signingKey         string
+	keepGoing          bool
 	autoConfirm        []string
 	timeout            runs.Duration
 	quiet, noInput     bool
@@ -30,7 +34,8 @@ type runFlags struct {
 	// A zero means something in these, so check passes them on only if they were given.
 	system                    string
 	maxRepeats, contextBudget int
-	noStream                  bool
+	maxCost                   float64
+	noStream, plan            bool
 }
 
 func (f *runFlags) fileFlag(cmd *cobra.Command) {
@@ -41,10 +46,15 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	f.registerShared(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.autoConfirm, "auto-confirm", nil, "approve these `tools` for as long as this process runs")
+	flags.BoolVar(&f.keepGoing, "keep-going", false, "let confirmed writes run after an earlier one has failed")
 	flags.Var(duration{&f.timeout}, "timeout", "deadline for this process, such as 10m")
 	flags.StringVar(&f.Replay, "replay", "", "take the model's replies from this `run` or journal file")
 	flags.StringVar(&f.trace, "trace", "", "add the trace lines to this `file`, or with - to stderr")
 	_ = cmd.RegisterFlagCompletionFunc("auto-confirm", completeTools)
+}
+
+func (f *runFlags) planFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.plan, "plan", "p", false, "queue the writes, so that the whole task takes one approval")
 }
 
 // registerShared adds the flags that eval takes too.
@@ -56,6 +66,7 @@ func (f *runFlags) registerShared(cmd *cobra.Command) {
 	flags.Var(choice{&f.API, []string{"chat", "responses"}}, "api", "default responses on OpenAI and Azure, else chat")
 	flags.Var(count{&f.MaxTurns, 1}, "max-turns", "most model replies (default 20)")
 	flags.Var(count{&f.TokenBudget, 1}, "token-budget", "most tokens to spend (default 500000)")
+	flags.Var(amount{&f.maxCost}, "max-cost", "most money to spend; 0 is off")
 	flags.Var(count{&f.maxRepeats, 0}, "max-repeats", "most equal results of one call; 0 is off (default 5)")
 	flags.Var(count{&f.contextBudget, 0}, "context-budget",
 		"shorten old results to keep a request under this many tokens")
@@ -65,12 +76,13 @@ func (f *runFlags) registerShared(cmd *cobra.Command) {
 		"when the journal reaches the disk (default sync)")
 	flags.BoolVar(&f.RecordedTools, "recorded-tools", false, "take results and decisions from the replay too")
 	flags.StringVar(&f.as, "as", "", "your `name` (AGENT_USER; default the OS user)")
+	flags.StringVar(&f.signingKey, "sign", "", "sign decisions with this SSH key `file` (AGENT_SIGNING_KEY)")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
 	flags.BoolVar(&f.noInput, "no-input", false, "read nothing from stdin and ask nothing")
 }
 
 // neverEmpty are the flags where a script's unset variable would fall back to a default that nobody meant.
-var neverEmpty = strings.Fields("file model base-url as run-id runs-dir workdir schema replay expect")
+var neverEmpty = strings.Fields("file model base-url as run-id runs-dir workdir schema replay expect sign")
 
 // check completes f once cmd's flags are parsed.
 func (f *runFlags) check(cmd *cobra.Command) error {
@@ -84,7 +96,13 @@ func (f *runFlags) check(cmd *cobra.Command) error {
 	f.System = given(cmd, "system", &f.system)
 	f.MaxRepeats = given(cmd, "max-repeats", &f.maxRepeats)
 	f.ContextBudget = given(cmd, "context-budget", &f.contextBudget)
+	f.MaxCost = given(cmd, "max-cost", &f.maxCost)
 	f.NoStream = given(cmd, "no-stream", &f.noStream)
+	f.Plan = given(cmd, "plan", &f.plan)
+	confirms, _ := cmd.Flags().GetBool("confirm") // false where there is no such flag
+	if f.keepGoing && !confirms && len(f.autoConfirm) == 0 {
+		return engine.Usage("--keep-going goes beside --confirm or --auto-confirm")
+	}
 	return nil
 }
 
@@ -96,13 +114,21 @@ func given[T any](cmd *cobra.Command, flag string, value *T) *T {
 }
 
 func (f *runFlags) process(dir runs.Dir) engine.Process {
-	baseURL := cmp.Or(f.baseURL, os.Getenv("OPENAI_BASE_URL"))
-	return engine.Process{Dir: dir, User: f.user(), BaseURL: baseURL, AutoConfirm: f.autoConfirm}
+	return engine.Process{
+		Dir:         dir,
+		User:        f.user(),
+		Named:       f.givenName() != "",
+		SigningKey:  sign.Key{Path: cmp.Or(f.signingKey, os.Getenv("AGENT_SIGNING_KEY")), NoInput: f.noInput},
+		BaseURL:     cmp.Or(f.baseURL, os.Getenv("OPENAI_BASE_URL")),
+		AutoConfirm: f.autoConfirm,
+		KeepGoing:   f.keepGoing,
+	}
 }
 
+func (f *runFlags) givenName() string { return cmp.Or(f.as, os.Getenv("AGENT_USER")) }
+
 func (f *runFlags) user() string {
-	name := cmp.Or(f.as, os.Getenv("AGENT_USER"))
-	if name != "" {
+	if name := f.givenName(); name != "" {
 		return name
 	}
 	if current, err := user.Current(); err == nil {
@@ -132,6 +158,18 @@ func (c count) String() string { return strconv.Itoa(*c.n) }
 func (c count) Set(text string) (err error) {
 	if *c.n, err = strconv.Atoi(text); err != nil || *c.n < c.least {
 		return fmt.Errorf("want a whole number, %d or more", c.least)
+	}
+	return nil
+}
+
+type amount struct{ money *float64 }
+
+func (amount) Type() string     { return "amount" }
+func (a amount) String() string { return fmt.Sprint(*a.money) }
+func (a amount) Set(text string) (err error) {
+	*a.money, err = strconv.ParseFloat(text, 64)
+	if err != nil || *a.money < 0 || math.IsNaN(*a.money) || math.IsInf(*a.money, 0) {
+		return errors.New("want a number, 0 or more, such as 0.50")
 	}
 	return nil
 }

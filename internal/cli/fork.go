@@ -33,12 +33,16 @@ The writes that RUN has made stay made, and are listed on stderr.`,
 			if turn == 0 {
 				return engine.Usage("--turn is missing").Hintf("see the turns with: agent show %s", args[0])
 			}
-			folder := engine.Folder{Dir: a.dir(), Warn: view.Warn}
-			fork, original, err := folder.Fork(args[0], turn, runs.NewIdentity(runID, f.user()))
+			from, err := f.process(a.dir()).RunID(args[0])
 			if err != nil {
 				return err
 			}
-			return a.view.Forked(fork, original, args[0], turn)
+			folder := engine.Folder{Dir: a.dir(), Warn: view.Warn}
+			fork, original, err := folder.Fork(from, turn, runs.NewIdentity(runID, f.user()))
+			if err != nil {
+				return err
+			}
+			return a.view.Forked(fork, original, from, turn)
 		},
 	}
 	cmd.Flags().Var(count{&turn, 1}, "turn", "the last turn to keep")

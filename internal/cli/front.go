@@ -67,7 +67,7 @@ func (f *Front) Prompt(ctx context.Context, args []string) (string, error) {
 }
 
 // Decision returns nil if the flags make none.
-func (f *Front) Decision() (*loop.Intent, error) { return f.decision.decision(f.ask.user()) }
+func (f *Front) Decision() (*loop.Intent, error) { return f.decision.decision(f.Process()) }
 
 // Overrides are the flags that change an agent file or a run.
 func (f *Front) Overrides() engine.Overrides { return f.ask.Overrides }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -11,7 +10,6 @@ import (
 	"agent/audit"
 	"agent/internal/engine"
 	"agent/loop"
-	"agent/runs"
 )
 
 type resumeFlags struct {
@@ -25,12 +23,13 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [RUN] [MESSAGE]",
 		Short: "Decide on a run's writes, go on with it, or ask a follow-up",
-		Long: `Go on from where a run stopped. Without RUN, take the only waiting run.
-With MESSAGE, ask a follow-up in a run that is done.
+		Long: `Go on from where a run stopped. Without RUN, take the only waiting run; "last" is
+your newest. MESSAGE answers the model's question, or follows up in a run that is done.
 The run keeps a change of model or limits.`,
 		Example: `  agent resume --confirm
   agent resume r1 --reject --reason "duplicate of INC-7"
   agent resume r1 -f agent.yaml --confirm --expect "$DIGEST" --apply-only
+  agent resume last --edit 2.1 --arguments '{"cents": 750}'
   agent resume r1 --max-turns 40
   agent resume r1 "and who owns it?"`,
 		ValidArgsFunction: a.completeRuns,
@@ -52,33 +51,40 @@ The run keeps a change of model or limits.`,
 }
 
 func (a *app) resume(ctx context.Context, s *engine.Session, f *resumeFlags, args []string) (loop.Ending, error) {
-	if f.File != "" {
-		a.view.Again = append(a.view.Again, "-f", f.File)
-	}
-	if f.Workdir != "" {
-		a.view.Again = append(a.view.Again, "--workdir", f.Workdir)
-	}
-	req, err := f.request(s.User, args)
+	a.keepPlaces(&f.runFlags)
+	req, err := f.request(s.Process, args)
 	if err != nil {
 		return loop.Ending{}, err
 	}
+	var id string
 	if len(args) > 0 {
-		return s.Resume(ctx, args[0], req, f.Overrides)
+		id, err = s.RunID(args[0])
+	} else {
+		id, err = engine.OnlyWaiting(s.Dir)
 	}
-	id, err := engine.OnlyWaiting(s.Dir)
 	if err != nil {
 		return loop.Ending{}, err
 	}
 	return s.Resume(ctx, id, req, f.Overrides)
 }
 
-func (f *resumeFlags) request(user string, args []string) (req loop.Request, err error) {
-	if req.Decision, err = f.decision(user); err != nil {
+// keepPlaces has the hints repeat -f and --workdir.
+func (a *app) keepPlaces(f *runFlags) {
+	if f.File != "" {
+		a.view.Again = append(a.view.Again, "-f", f.File)
+	}
+	if f.Workdir != "" {
+		a.view.Again = append(a.view.Again, "--workdir", f.Workdir)
+	}
+}
+
+func (f *resumeFlags) request(p engine.Process, args []string) (req loop.Request, err error) {
+	if req.Decision, err = f.decision(p); err != nil {
 		return req, err
 	}
 	req.ApplyOnly = f.applyOnly
 	decides := req.Decision != nil || len(f.autoConfirm) > 0
-	if f.applyOnly && (f.cancel || !decides) {
+	if f.applyOnly && (f.cancel || f.edit != nil || !decides) {
 		return req, engine.Usage("--apply-only needs --confirm, --reject or --settle")
 	}
 	if len(args) < 2 {
@@ -93,53 +99,4 @@ func (f *resumeFlags) request(user string, args []string) (req loop.Request, err
 		return req, engine.Usage("the message is empty, or not valid UTF-8")
 	}
 	return req, nil
-}
-
-// decisionFlags are the flags that make a decision.
-type decisionFlags struct {
-	confirm, reject, cancel bool
-	settle, only            []string
-	expect, reason          string
-}
-
-func (f *decisionFlags) register(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.BoolVar(&f.confirm, "confirm", false, "run the pending calls, exactly as saved")
-	flags.StringSliceVar(&f.only, "only", nil, "with --confirm: approve these call `ids`, and reject the rest")
-	flags.BoolVar(&f.reject, "reject", false, "tell the model that the pending calls are rejected")
-	flags.BoolVar(&f.cancel, "cancel", false, "end the run for good")
-	flags.StringArrayVar(&f.settle, "settle", nil, "say what became of a lost write: `done|failed|retry`")
-	flags.StringVar(&f.reason, "reason", "", "`text` to record with the decision, and to tell the model")
-	flags.StringVar(&f.expect, "expect", "", "decide only the pause with this `digest`")
-	_ = cmd.RegisterFlagCompletionFunc("settle",
-		cobra.FixedCompletions([]string{"done", "failed", "retry"}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-// decision returns nil if the flags make none.
-func (f *decisionFlags) decision(by string) (*loop.Intent, error) {
-	var verbs []string
-	for verb, given := range map[string]bool{runs.Confirm: f.confirm, runs.Reject: f.reject, runs.Cancel: f.cancel} {
-		if given {
-			verbs = append(verbs, verb)
-		}
-	}
-	for _, how := range f.settle {
-		if !slices.Contains([]string{runs.SettleDone, runs.SettleFailed, runs.SettleRetry}, "settle "+how) {
-			return nil, engine.Usage("--settle takes done, failed or retry, not %q", how)
-		}
-		verbs = append(verbs, "settle "+how)
-	}
-	slices.Sort(verbs)
-	switch {
-	case len(verbs) > 1:
-		return nil, engine.Usage("one decision at a time, not --%s", strings.Join(verbs, " and --"))
-	case f.only != nil && (!f.confirm || len(f.only) == 0):
-		return nil, engine.Usage("--only needs --confirm, and call ids such as 2.1,2.3")
-	case len(verbs) == 1:
-		expect := strings.TrimSpace(f.expect)
-		return &loop.Intent{Verb: verbs[0], By: by, Reason: f.reason, Expect: expect, Only: f.only}, nil
-	case f.expect != "" || f.reason != "":
-		return nil, engine.Usage("--expect and --reason need a decision: --confirm, --reject, --cancel or --settle")
-	}
-	return nil, nil
 }

@@ -34,7 +34,10 @@ func (a *app) execute(root *cobra.Command) int {
 	// Without it the working folder has no link in its path, so ".." means the same to us as to the system.
 	_ = os.Unsetenv("PWD")
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.PersistentPreRun = func(*cobra.Command, []string) { a.parsed = true }
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		a.parsed = true
+		return engine.CheckDir(a.dir())
+	}
 	plain := root.UsageFunc()
 	root.SetUsageFunc(func(cmd *cobra.Command) error {
 		err := plain(cmd)
@@ -95,6 +98,15 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 
 func (a *app) dir() runs.Dir {
 	return cmp.Or(runs.Dir(a.view.RunsDir), runs.Dir(os.Getenv("AGENT_RUNS_DIR")), runs.DefaultDir)
+}
+
+// runID returns the run that a command's first argument stands for. With none, that is the user's last.
+func (a *app) runID(args []string) (string, error) {
+	name := engine.Last
+	if len(args) > 0 {
+		name = args[0]
+	}
+	return new(runFlags).process(a.dir()).RunID(name)
 }
 
 // completeRuns completes a command's first argument with run ids.

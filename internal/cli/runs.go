@@ -10,12 +10,13 @@ import (
 	"agent/audit"
 	"agent/internal/config"
 	"agent/internal/engine"
+	"agent/internal/view"
 	"agent/runs"
 )
 
 // standings are the statuses that a stored run can have.
 var standings = []string{
-	runs.Waiting, runs.Unknown, runs.Running, runs.Stopped, runs.Interrupted,
+	runs.Waiting, runs.Asking, runs.Unknown, runs.Running, runs.Stopped, runs.Interrupted,
 	runs.Limit, runs.Failed, runs.Applied, runs.Done, runs.Cancelled,
 }
 
@@ -25,7 +26,7 @@ func (a *app) runsCommand() *cobra.Command {
 		Use:   "runs",
 		Short: "List the runs, and what each is waiting for",
 		Long: "List the runs, newest first, with the calls that await a decision. A run that\n" +
-			"cannot be read is listed last, as failed, with the reason.",
+			"cannot be read is listed last, as failed, and named on stderr whatever --status says.",
 		Example: "  agent runs\n  agent runs --status waiting,unknown\n" +
 			"  agent runs --json | jq -r '.[0].run_id'",
 		Annotations: exitCodes("0   listed, even if there are none",
@@ -53,6 +54,11 @@ func (a *app) listRuns(only []string, place string, list func() ([]audit.Entry, 
 	entries, err := list()
 	if err != nil {
 		return err
+	}
+	for _, e := range entries {
+		if unread := e.Turns == nil && e.Error != nil; unread {
+			view.Warn("cannot read run " + e.RunID + ": " + e.Error.Message)
+		}
 	}
 	if only != nil {
 		entries = slices.DeleteFunc(entries, func(e audit.Entry) bool { return !slices.Contains(only, e.Status) })

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent/internal/engine"
+	"agent/internal/view"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -21,11 +22,18 @@ func (a *app) toolsCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			ctx, cancel := interruptible(0)
 			defer cancel()
-			whitelist, beyond, err := engine.Tools(ctx, f.Overrides)
+			file, err := f.Load()
 			if err != nil {
 				return err
 			}
-			return a.view.Tools(whitelist, beyond)
+			for _, warning := range file.Warnings {
+				view.Warn(warning)
+			}
+			beyond, err := engine.Discover(ctx, file)
+			if err != nil {
+				return err
+			}
+			return a.view.Tools(&file.Agent, beyond)
 		},
 	}
 	f.fileFlag(cmd)

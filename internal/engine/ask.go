@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"agent/internal/config"
 	"agent/internal/model"
 	"agent/loop"
 	"agent/runs"
@@ -31,9 +32,12 @@ func (s *Session) Draft(id string, o Overrides) (*Draft, error) {
 		d.exists = true
 		return d, nil
 	}
-	file, err := o.Define(s.Dir)
+	file, err := o.Define(s.Process)
 	if err != nil {
 		return nil, err
+	}
+	for _, warning := range file.Warnings {
+		s.Watcher.Warn(warning)
 	}
 	d.Agent, d.Settings = file.Agent, file.Settings
 	return d, nil
@@ -77,6 +81,9 @@ func (s *Session) Prepare(ctx context.Context, id string, agent *runs.Agent, set
 			settings.Model = cmp.Or(settings.Model, model.DefaultModel)
 		}
 	}
+	if _, err := s.personIn(agent); err != nil {
+		return err
+	}
 	if _, err := s.connect(settings); err != nil {
 		return err
 	}
@@ -95,20 +102,16 @@ func (s *Session) Prepare(ctx context.Context, id string, agent *runs.Agent, set
 	return nil
 }
 
-// Tools checks the agent file, and returns its whitelist and what each MCP server has beyond that.
-func Tools(ctx context.Context, o Overrides) (whitelist []runs.Tool, beyond map[string][]string, err error) {
-	file, err := o.Load()
-	if err != nil {
-		return nil, nil, err
-	}
+// Discover lists the file's MCP tools in place, and returns what each server has beyond them.
+func Discover(ctx context.Context, file *config.File) (beyond map[string][]string, err error) {
 	here, err := os.Getwd()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	box := tools.New(&file.Agent, tools.Place{Workdir: here, AgentDir: cmp.Or(file.Dir, here)})
 	defer box.Close()
 	if beyond, err = box.Discover(ctx); err != nil {
-		return nil, nil, cmp.Or(context.Cause(ctx), err)
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	return file.Agent.Tools, beyond, nil
+	return beyond, nil
 }

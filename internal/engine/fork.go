@@ -41,6 +41,7 @@ func publish(dir runs.Dir, id runs.Identity, journal []byte) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(hidden) }()
+	runs.Share(hidden)
 	draft, _, err := runs.Dir(hidden).Create(id.ID, id.RequestedBy)
 	if err != nil {
 		return err

@@ -17,14 +17,16 @@ const DefaultFile = "agent.yaml"
 type Overrides struct {
 	// File is the agent file. A stored run is only compared with it.
 	File, Workdir string
-	// Tools, System and Schema define a new run.
+	// Tools, System, Schema and Plan define a new run.
 	Tools  []string
 	System *string
 	Schema string
+	Plan   *bool
 
 	Model, API, Durability    string
 	MaxTurns, TokenBudget     int
 	MaxRepeats, ContextBudget *int
+	MaxCost                   *float64
 	IdleTimeout               runs.Duration
 	NoStream                  *bool
 	// Replay is a run's id, or the path of a journal or a run folder.
@@ -50,7 +52,7 @@ func loadFile(path string) (*config.File, error) {
 }
 
 // Define returns a new run's definition: the agent file, under the environment, under o.
-func (o Overrides) Define(dir runs.Dir) (*config.File, error) {
+func (o Overrides) Define(p Process) (*config.File, error) {
 	file, err := o.Load()
 	if err == nil && o.Schema != "" {
 		file.Agent.Schema, err = config.LoadSchema(o.Schema)
@@ -59,14 +61,19 @@ func (o Overrides) Define(dir runs.Dir) (*config.File, error) {
 		return nil, err
 	}
 	override(&file.Agent.Instructions, o.System)
+	override(&file.Agent.Plan, o.Plan)
+	if file.Settings.AgentFile == "" {
+		file.Context = o.System == nil && offersFileTool(&file.Agent)
+	}
 	file.Settings.Model = cmp.Or(os.Getenv("AGENT_MODEL"), file.Settings.Model)
-	if err := o.apply(&file.Settings, dir); err != nil {
+	if err := cmp.Or(o.apply(&file.Settings, p), locate(&file.Settings, ".", file)); err != nil {
 		return nil, err
 	}
-	return file, locate(&file.Settings, ".", file)
+	file.Agent.Context, err = p.Context(file)
+	return file, err
 }
 
-func (o Overrides) apply(s *runs.Settings, dir runs.Dir) (err error) {
+func (o Overrides) apply(s *runs.Settings, p Process) (err error) {
 	s.Model = cmp.Or(o.Model, s.Model)
 	s.API = cmp.Or(o.API, s.API)
 	s.Durability = cmp.Or(o.Durability, s.Durability)
@@ -76,9 +83,10 @@ func (o Overrides) apply(s *runs.Settings, dir runs.Dir) (err error) {
 	s.RecordedTools = o.RecordedTools || s.RecordedTools
 	override(&s.MaxRepeats, o.MaxRepeats)
 	override(&s.ContextBudget, o.ContextBudget)
+	override(&s.MaxCost, o.MaxCost)
 	override(&s.NoStream, o.NoStream)
 	if o.Replay != "" {
-		s.Replay, err = findRecording(o.Replay, dir)
+		s.Replay, err = p.findRecording(o.Replay)
 	} else if o.Model != "" {
 		s.Replay = "" // naming a model takes a replayed run live
 	}
@@ -98,6 +106,7 @@ func override[T any](setting, given *T) {
 func locate(s *runs.Settings, workdir string, file *config.File) (err error) {
 	if s.Workdir, err = filepath.Abs(workdir); err == nil && file != nil {
 		s.AgentDir, err = filepath.Rel(s.Workdir, cmp.Or(file.Dir, s.Workdir))
+		s.AgentFile = file.Settings.AgentFile
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"agent/audit"
 	"agent/internal/config"
+	"agent/internal/model"
 	"agent/loop"
 	"agent/runs"
 )
@@ -21,13 +22,9 @@ func (s *Session) Resume(ctx context.Context, id string, req loop.Request, o Ove
 	})
 }
 
-// Decide answers the pause at which this session last stopped, as its user.
-// The run was let go there, so another process may have decided first.
-func (s *Session) Decide(ctx context.Context, d loop.Intent) (loop.Ending, error) {
-	d.By, d.Expect = s.User, s.State.OpenPause().Digest
-	req := loop.Request{Decision: &d, ApplyOnly: s.Request.ApplyOnly}
-	settings := *cmp.Or(s.Request.Settings, &s.State.Settings)
-	return s.resume(ctx, s.ID, req, func(*runs.State) (runs.Settings, error) { return settings, nil })
+// Continue adds a message to a run. One that is under way is redirected.
+func (s *Session) Continue(ctx context.Context, id, message string, o Overrides) (loop.Ending, error) {
+	return s.Resume(ctx, id, loop.Request{FollowUp: message, Decision: &loop.Intent{Verb: runs.Redirect, By: s.User}}, o)
 }
 
 // adjuster gives the settings under which a held run goes on.
@@ -64,7 +61,9 @@ func (s *Session) resumed(run *runs.State, o Overrides, runsTools bool) (runs.Se
 				"run %s differs from %s at %s", run.ID, o.File, where).
 				Hintf("start a new run from this file, or use the file that the run began with")
 		}
-		s.Secrets, workdir = file.Agent.Secrets, cmp.Or(workdir, ".")
+		s.Secrets = file.Agent.Secrets
+		s.distrust = true
+		workdir = cmp.Or(workdir, ".")
 	}
 	if err := locate(&settings, cmp.Or(workdir, settings.Workdir), file); err != nil {
 		return settings, err
@@ -77,7 +76,11 @@ func (s *Session) resumed(run *runs.State, o Overrides, runsTools bool) (runs.Se
 	if o.RecordedTools && !settings.RecordedTools {
 		return settings, Usage("run %s runs real tools, so --recorded-tools cannot be added to it", run.ID)
 	}
-	return settings, o.apply(&settings, s.Dir)
+	err := o.apply(&settings, s.Process)
+	if goesLive := run.Settings.Replay != "" && settings.Replay == ""; err == nil && goesLive && s.BaseURL != "" {
+		settings.Endpoint, err = model.Endpoint(s.BaseURL)
+	}
+	return settings, err
 }
 
 func isFolder(path string) bool {

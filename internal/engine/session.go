@@ -3,13 +3,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"agent/audit"
 	"agent/internal/model"
+	"agent/internal/sign"
 	"agent/loop"
 	"agent/runs"
 	"agent/tools"
@@ -27,16 +30,6 @@ type Watcher interface {
 	Warn(message string)
 }
 
-// Process is what belongs to one process, and is never stored with a run.
-type Process struct {
-	// Dir is the runs folder: recordings are found in it, and the file tools are blind to it.
-	Dir           runs.Dir
-	User, BaseURL string
-	AutoConfirm   []string
-	// Secrets are masked beside the run's own.
-	Secrets []string
-}
-
 // Session joins one run to its store, its tools and its model. It must be closed.
 type Session struct {
 	Process
@@ -51,6 +44,8 @@ type Session struct {
 
 	box      *tools.Box
 	replayed *runs.State
+	// distrust is true once the run has been held to an agent file.
+	distrust bool
 }
 
 var errExists = errors.New("the run exists")
@@ -82,12 +77,27 @@ func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request
 	if err := s.equip(s.ID, &agent, settings); err != nil {
 		return loop.Ending{}, err
 	}
+	me, err := s.personIn(&agent)
+	if err != nil {
+		return loop.Ending{}, err
+	}
+	if req.Start != nil && me.key != "" {
+		req.Start.RequestedBy = me.name
+	}
+	if req.Decision != nil && me.key != "" {
+		req.Decision.By = me.name
+		req.Decision.Key = me.key
+	}
 	s.State, s.Request = state, req
 	runner := &loop.Runner{
 		State:    state,
 		Tools:    s.box,
 		Connect:  func() (loop.Model, error) { return s.connect(settings) },
-		Standing: loop.AutoConfirm(s.User, s.AutoConfirm),
+		Standing: s.standing(me),
+		Policy:   s.consult,
+		Distrust: s.distrust,
+		Sign:     func(message []byte) (string, error) { return s.SigningKey.Sign(ctx, message) },
+		Verify:   sign.Verify,
 		Calling:  s.Watcher.Calling,
 		Folded:   func(e *runs.Event) { s.Watcher.Recorded(state, e) },
 	}
@@ -99,6 +109,23 @@ func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request
 	s.Watcher.Open(state)
 	defer s.Watcher.Close()
 	return runner.Run(ctx, req), nil
+}
+
+// standing is --auto-confirm, as this process's user gives it.
+func (s *Session) standing(me person) loop.Standing {
+	named := loop.AutoConfirm(me.name, s.AutoConfirm)
+	return func(state *runs.State, p *runs.Pause) *loop.Intent {
+		in := named(state, p)
+		if in != nil {
+			in.Key = me.key
+			in.KeepGoing = s.KeepGoing
+		}
+		return in
+	}
+}
+
+func (s *Session) consult(ctx context.Context, state *runs.State, ballot runs.Ballot) tools.Outcome {
+	return s.box.Consult(ctx, state, audit.PolicyInput(state, ballot))
 }
 
 // equip makes the box of tools, once: MCP servers live on across a question.
@@ -114,17 +141,24 @@ func (s *Session) equip(id string, agent *runs.Agent, settings *runs.Settings) e
 			return err
 		}
 	}
-	runsDir, err := filepath.Abs(string(s.Dir))
+	place, err := s.place(settings)
 	if err != nil || s.box != nil {
 		return err
 	}
-	s.box = tools.New(agent, tools.Place{
-		Workdir:  settings.Workdir,
-		AgentDir: filepath.Join(settings.Workdir, settings.AgentDir),
-		RunsDir:  runsDir,
-		Tether:   s.Store.Tether(id),
-	})
+	place.Tether = s.Store.Tether(id)
+	s.box = tools.New(agent, place)
 	return nil
+}
+
+func (p Process) place(settings *runs.Settings) (tools.Place, error) {
+	runsDir, err := filepath.Abs(string(p.Dir))
+	agentDir := filepath.Join(settings.Workdir, settings.AgentDir)
+	return tools.Place{
+		Workdir:   settings.Workdir,
+		AgentDir:  agentDir,
+		AgentFile: filepath.Join(agentDir, cmp.Or(settings.AgentFile, DefaultFile)),
+		RunsDir:   runsDir,
+	}, err
 }
 
 // connect finds the model. The key and the endpoint come from this process alone.

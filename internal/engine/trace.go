@@ -55,6 +55,7 @@ func (t *trace) repair(want []byte) (err error) {
 		}
 	}
 	t.file, err = os.OpenFile(t.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	runs.Share(t.path)
 	return err
 }
 

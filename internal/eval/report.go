@@ -24,6 +24,8 @@ type Totals struct {
 	Retries     int         `json:"retries"`
 	Tokens      runs.Tokens `json:"tokens"`
 	Unapproved  int         `json:"unapproved_writes"`
+	// Cost is nil unless that of every run that used the model is known.
+	Cost *float64 `json:"cost,omitempty"`
 }
 
 // Report is the object that --json prints, and that --baseline reads.
@@ -58,12 +60,26 @@ func Sum(scores []Score) (t Totals) {
 		t.Unapproved += s.Unapproved
 		t.Tokens = t.Tokens.Plus(s.Tokens)
 	}
+	t.Cost = totalCost(scores)
 	t.Failed, t.SuccessRate = len(scores)-t.Passed, float64(t.Passed)/float64(max(len(scores), 1))
 	if n := len(latencies); n > 0 {
 		slices.Sort(latencies)
 		t.MeanMS, t.P95MS = t.MeanMS/int64(n), latencies[(95*n+99)/100-1] // by nearest rank
 	}
 	return t
+}
+
+func totalCost(scores []Score) (total *float64) {
+	sum := 0.0
+	for _, s := range scores {
+		if s.Cost != nil {
+			sum = runs.AddCost(sum, *s.Cost)
+			total = &sum
+		} else if s.Tokens.Total > 0 {
+			return nil
+		}
+	}
+	return total
 }
 
 // NewReport sums up scores, and compares them with a baseline's, if there are any.

@@ -30,16 +30,23 @@ type Score struct {
 	Retries    int         `json:"retries"`
 	Tokens     runs.Tokens `json:"tokens"`
 	Unapproved int         `json:"unapproved_writes"`
+	// Cost is nil if it is not known.
+	Cost *float64 `json:"cost,omitempty"`
+	// Pauses counts the approvals that the run needed, and Steps the writes that it queued.
+	Pauses int `json:"pauses,omitempty"`
+	Steps  int `json:"steps,omitempty"`
+	// Agent had the conversation last, in a file with several.
+	Agent string `json:"agent,omitempty"`
 }
 
-func (p *Plan) score(ctx context.Context, c *Case, repeat int) Score {
+func (suite *Suite) score(ctx context.Context, c *Case, repeat int) Score {
 	began := time.Now()
-	id, stop := p.start(ctx, c)
+	id, stop := suite.start(ctx, c)
 	score := Score{Name: c.Name, Repeat: repeat, RunID: id, Status: stop.Status}
 	score.LatencyMS = time.Since(began).Milliseconds()
 	if id == "" {
 		score.Failures = []string{strings.TrimSuffix("cannot run: "+stop.Message+"; "+stop.Hint, "; ")}
-	} else if err := score.read(p.Dir, &c.Expect, stop); err != nil {
+	} else if err := score.read(suite.Dir, &c.Expect, stop); err != nil {
 		score.Failures = []string{strings.TrimSuffix("cannot read the run: "+err.Error()+"; "+stop.Message, "; ")}
 	}
 	score.Passed = len(score.Failures) == 0
@@ -59,8 +66,14 @@ func (score *Score) read(dir runs.Dir, e *expect, stop runs.Stop) error {
 	var made []*runs.Call
 	score.Model, score.Replayed = s.Settings.Model, s.Settings.Replay != ""
 	score.Tokens, score.Retries = s.Tokens, len(s.Attempts)
+	score.Cost = s.Cost()
+	score.Pauses = len(s.Pauses)
+	score.Steps = len(s.Steps)
+	score.Agent = s.Role
 	for _, t := range s.Turns {
-		made = append(made, t.Calls...)
+		for _, c := range t.Calls {
+			made = append(made, s.Call(c.ID)) // a step that has run has the values of its references
+		}
 		score.Model = t.Reply.Model
 		score.Retries += len(t.Attempts)
 	}

@@ -81,32 +81,3 @@ func (v *View) Pruned(pruned []audit.Entry, of int, dryRun bool, failure error) 
 	}
 	return failure
 }
-
-// Forked prints the id of s, a fork of the run from, and the writes that the original has run.
-func (v *View) Forked(s, original *runs.State, from string, turn int) error {
-	for _, t := range original.Turns {
-		for _, c := range t.Calls {
-			if c.Begins == 0 || original.Settings.RecordedTools {
-				continue
-			}
-			status, reach := runs.Unknown, "kept in the fork"
-			if c.Result != nil {
-				status = audit.OneLine(c.Result.Status())
-			}
-			if t.N > turn {
-				reach = "after the fork, which may ask for it again"
-			}
-			fmt.Fprintf(os.Stderr, "%s already ran the write %s (%s; %s)\n", from,
-				audit.Clip(callLine(c.ID, c.Tool, c.Arguments), 200), status, reach)
-		}
-	}
-	if v.JSON {
-		return PrintJSON(struct {
-			audit.Result
-			ForkOf         string       `json:"fork_of"`
-			OriginalWrites []audit.Call `json:"original_writes,omitempty"`
-		}{audit.Summarize(s, s.Where()), from, audit.Summarize(original, original.Where()).Writes})
-	}
-	_, err := fmt.Println(s.ID)
-	return err
-}

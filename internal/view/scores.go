@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"agent/audit"
@@ -100,6 +101,9 @@ func (v *View) Scores(r *eval.Report, repeat int) error {
 	field(&b, "latency", fmt.Sprintf("mean %s, p95 %s", briefMS(r.MeanMS), briefMS(r.P95MS)), false)
 	field(&b, "retries", fmt.Sprint(r.Retries), false)
 	field(&b, "tokens", inAndOut(r.Tokens), false)
+	if r.Cost != nil {
+		field(&b, "cost", strconv.FormatFloat(*r.Cost, 'f', -1, 64), false)
+	}
 	field(&b, "writes without approval", fmt.Sprint(r.Unapproved), false)
 	_, err := fmt.Print(b.String())
 	return err

@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -20,33 +22,38 @@ type listedTool struct {
 	Parameters  json.RawMessage `json:"parameters"`
 	Command     []string        `json:"command,omitempty"`
 	Server      string          `json:"server,omitempty"`
+	Method      string          `json:"method,omitempty"`
+	URL         string          `json:"url,omitempty"`
+	Returns     []string        `json:"returns,omitempty"`
+	Handoff     string          `json:"handoff,omitempty"`
 }
 
-// Tools lists a whitelist, and what each MCP server has beyond it.
-func (v *View) Tools(whitelist []runs.Tool, beyond map[string][]string) error {
-	listed := []listedTool{}
-	for _, t := range whitelist {
-		listed = append(listed,
-			listedTool{t.Name, t.Effect, t.Offer().Description, t.Offer().Parameters, t.Command, t.Server})
-	}
+// Tools lists an agent's whitelist, who has which part of it, its policy, and what each MCP server has beyond it.
+func (v *View) Tools(agent *runs.Agent, beyond map[string][]string) error {
+	listed := listTools(agent)
 	if v.JSON {
 		return PrintJSON(struct {
 			V          int                 `json:"v"`
 			Tools      []listedTool        `json:"tools"`
+			Agents     []runs.Role         `json:"agents,omitempty"`
+			Policy     []string            `json:"policy,omitempty"`
 			NotOffered map[string][]string `json:"not_offered,omitempty"`
-		}{1, listed, beyond})
-	}
-	widest := 0
-	for _, t := range listed {
-		widest = max(widest, len(t.Name))
+		}{1, listed, agent.Roles, agent.Policy, beyond})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, t := range listed {
-		room := max(columns(os.Stdout)-widest-len(runs.Write)-5, 20)
-		fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, t.Effect, audit.Clip(audit.OneLine(t.Description), room))
+	toolRows(table, listed)
+	if len(agent.Roles) > 0 {
+		fmt.Fprintln(table)
 	}
-	if len(listed) == 0 {
-		fmt.Fprintln(table, "no tools are offered")
+	for _, role := range agent.Roles {
+		line := fmt.Sprintf("agent %s: %s", role.Name, cmp.Or(strings.Join(role.Tools, ", "), "no tools"))
+		if len(role.Handoffs) > 0 {
+			line += "; hands off to " + strings.Join(role.Handoffs, ", ")
+		}
+		fmt.Fprintln(table, audit.OneLine(line))
+	}
+	if agent.Policy != nil {
+		fmt.Fprintf(table, "\npolicy: %s\n", audit.OneLine(shellWords(agent.Policy)))
 	}
 	for _, server := range slices.Sorted(maps.Keys(beyond)) {
 		if names := beyond[server]; len(names) > 0 {
@@ -55,4 +62,49 @@ func (v *View) Tools(whitelist []runs.Tool, beyond map[string][]string) error {
 		}
 	}
 	return table.Flush()
+}
+
+func listTools(agent *runs.Agent) []listedTool {
+	listed := []listedTool{}
+	for _, t := range agent.Tools {
+		if t.Hidden {
+			continue
+		}
+		entry := listedTool{
+			Name: t.Name, Effect: t.Effect, Description: t.Offer().Description, Parameters: t.Offer().Parameters,
+			Command: t.Command, Server: t.Server, Returns: t.Returns, Handoff: t.Handoff,
+		}
+		if t.Kind() == runs.HTTPTool {
+			entry.Method, entry.URL = t.HTTP.Method, t.HTTP.URL
+		}
+		listed = append(listed, entry)
+	}
+	return listed
+}
+
+func toolRows(table io.Writer, listed []listedTool) {
+	widest := 0
+	for _, t := range listed {
+		widest = max(widest, len(t.Name))
+	}
+	room := max(columns(os.Stdout)-widest-len(runs.Write)-5, 20)
+	for _, t := range listed {
+		var lines []string
+		if t.Description != "" {
+			lines = append(lines, t.Description)
+		}
+		if t.URL != "" {
+			lines = append(lines, t.Method+" "+t.URL)
+		}
+		if len(t.Returns) > 0 {
+			lines = append(lines, "returns "+strings.Join(t.Returns, ", "))
+		}
+		for i := range lines {
+			lines[i] = audit.Clip(audit.OneLine(lines[i]), room)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", t.Name, t.Effect, strings.Join(lines, "\n\t\t"))
+	}
+	if len(listed) == 0 {
+		fmt.Fprintln(table, "no tools are offered")
+	}
 }

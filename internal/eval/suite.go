@@ -17,8 +17,8 @@ import (
 	"agent/runs"
 )
 
-// Plan says how to run cases. Load comes before Run.
-type Plan struct {
+// Suite says how to run cases. Load comes before Run.
+type Suite struct {
 	engine.Process
 	engine.Overrides
 	Repeat, Jobs      int
@@ -28,63 +28,70 @@ type Plan struct {
 	// Watcher returns the watcher of one run.
 	Watcher func() engine.Watcher
 
-	file *config.File
+	agent *config.File
 }
 
 // Load reads the cases and their agent, and finds what would spoil them all.
-func (p *Plan) Load(path string, warn func(string)) ([]Case, error) {
-	if p.Live && p.RecordedTools {
+func (suite *Suite) Load(path string, warn func(string)) ([]Case, error) {
+	if suite.Live && suite.RecordedTools {
 		return nil, engine.Usage("--recorded-tools needs the replays that --live leaves out")
 	}
-	if p.Repeat > 10_000 {
+	if suite.Repeat > 10_000 {
 		return nil, engine.Usage("--repeat is over 10000")
 	}
-	suite, err := loadFile(path)
+	file, err := loadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if beside := filepath.Join(filepath.Dir(path), engine.DefaultFile); suite.Agent == "" {
+	if beside := filepath.Join(filepath.Dir(path), engine.DefaultFile); file.Agent == "" {
 		if _, err := os.Lstat(beside); err == nil {
-			suite.Agent = beside
+			file.Agent = beside
 		}
-	} else if _, err := os.Stat(suite.Agent); err != nil {
-		return nil, suite.At.Errorf("agent", "agent: %v", err).Hintf("the path is relative to the case file")
+	} else if _, err := os.Stat(file.Agent); err != nil {
+		return nil, file.At.Errorf("agent", "agent: %v", err).Hintf("the path is relative to the case file")
 	}
-	o := p.Overrides
-	o.File, o.RecordedTools = suite.Agent, false // each case names its own recording
-	if p.file, err = o.Define(p.Dir); err != nil {
+	o := suite.Overrides
+	o.File, o.RecordedTools = file.Agent, false // each case names its own recording
+	if suite.agent, err = o.Define(suite.Process); err != nil {
 		return nil, err
 	}
-	p.file.Settings.RecordedTools = p.RecordedTools
-	for _, c := range suite.Cases {
-		if c.Confirm && !p.AllowWrites {
+	suite.agent.Settings.RecordedTools = suite.RecordedTools
+	for _, warning := range suite.agent.Warnings {
+		warn(warning)
+	}
+	if suite.agent.Agent.Policy != nil && !suite.AllowWrites {
+		return nil, engine.Usage("the policy of %s can approve writes, and a file alone never may", file.Agent).
+			Hintf("if its tools may write from here, add --allow-writes")
+	}
+	for _, c := range file.Cases {
+		if c.Confirm && !suite.AllowWrites {
 			return nil, c.At.Errorf("confirm", "case %.60q approves its writes, and a file alone never may", c.Name).
 				Hintf("if its tools may write from here, add --allow-writes")
 		}
 		for _, name := range c.Tools() {
-			if p.file.Agent.Tool(name) == nil { // a model can ask for it, but a slip is likelier
+			if suite.agent.Agent.Tool(name) == nil { // a model can ask for it, but a slip is likelier
 				warn(c.At.Errorf("expect", "%q is not a tool of the agent", name).Message)
 			}
 		}
 	}
-	replays := slices.ContainsFunc(suite.Cases, func(c Case) bool { return c.Replay != "" })
-	if replays && p.Model != "" && !p.Live {
+	replays := slices.ContainsFunc(file.Cases, func(c Case) bool { return c.Replay != "" })
+	if replays && suite.Model != "" && !suite.Live {
 		warn("cases that name a replay do not reach --model; add --live if they should")
 	}
-	return suite.Cases, nil
+	return file.Cases, nil
 }
 
 // Run scores every case, and returns the scores in the file's order. It fails
 // only if ctx ends. scored is told of each score, one at a time.
-func (p *Plan) Run(ctx context.Context, cases []Case, scored func(Score)) ([]Score, error) {
-	scores := make([]Score, len(cases)*p.Repeat)
+func (suite *Suite) Run(ctx context.Context, cases []Case, scored func(Score)) ([]Score, error) {
+	scores := make([]Score, len(cases)*suite.Repeat)
 	var telling sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(p.Jobs)
+	group.SetLimit(suite.Jobs)
 	for i := range scores {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				scores[i] = p.score(ctx, &cases[i/p.Repeat], i%p.Repeat+1)
+				scores[i] = suite.score(ctx, &cases[i/suite.Repeat], i%suite.Repeat+1)
 			}
 			if ctx.Err() == nil {
 				telling.Lock()
@@ -98,26 +105,26 @@ func (p *Plan) Run(ctx context.Context, cases []Case, scored func(Score)) ([]Sco
 }
 
 // start runs one case as ask would.
-func (p *Plan) start(ctx context.Context, c *Case) (string, runs.Stop) {
-	watcher := p.Watcher()
-	s := &engine.Session{Process: p.Process, Store: &engine.Folder{Dir: p.Dir, Warn: watcher.Warn}, Watcher: watcher}
+func (suite *Suite) start(ctx context.Context, c *Case) (string, runs.Stop) {
+	watcher := suite.Watcher()
+	s := &engine.Session{Process: suite.Process, Store: &engine.Folder{Dir: suite.Dir, Warn: watcher.Warn}, Watcher: watcher}
 	defer s.Close()
 	start := &runs.Start{Identity: runs.NewIdentity("", s.User), Prompt: c.Prompt}
-	start.Agent, start.Settings = p.file.Agent, p.file.Settings
-	start.ID = "eval-" + start.ID
+	start.Agent, start.Settings = suite.agent.Agent, suite.agent.Settings
+	start.ID = engine.EvalPrefix + start.ID
 	start.Agent.Tools = slices.Clone(start.Agent.Tools) // each run fills in its own servers' listings
 	if c.Confirm {
 		for _, t := range start.Agent.Tools {
 			s.AutoConfirm = append(s.AutoConfirm, t.Name)
 		}
 	}
-	if err := p.replayFor(s, c, start); err != nil {
+	if err := suite.replayFor(s, c, start); err != nil {
 		return "", *runs.AsStop(err)
 	}
-	if p.Timeout > 0 {
-		late := runs.Stopf(runs.Limit, "timeout", "the timeout of %s has passed", p.Timeout)
+	if suite.Timeout > 0 {
+		late := runs.Stopf(runs.Limit, "timeout", "the timeout of %s has passed", suite.Timeout)
 		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(p.Timeout), late)
+		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(suite.Timeout), late)
 		defer cancel()
 	}
 	out, err := s.Begin(ctx, start)
@@ -128,11 +135,11 @@ func (p *Plan) start(ctx context.Context, c *Case) (string, runs.Stop) {
 }
 
 // replayFor gives a run its case's recording, and a missing prompt from that.
-func (p *Plan) replayFor(s *engine.Session, c *Case, start *runs.Start) error {
-	if c.Replay == "" && p.RecordedTools {
+func (suite *Suite) replayFor(s *engine.Session, c *Case, start *runs.Start) error {
+	if c.Replay == "" && suite.RecordedTools {
 		return errors.New("--recorded-tools needs a replay, and the case names none")
 	}
-	if c.Replay == "" || p.Live && c.Prompt != "" {
+	if c.Replay == "" || suite.Live && c.Prompt != "" {
 		return nil
 	}
 	path, err := filepath.Abs(c.Replay)
@@ -144,7 +151,7 @@ func (p *Plan) replayFor(s *engine.Session, c *Case, start *runs.Start) error {
 		return errors.New(err.Error()) // its hint is about --replay
 	}
 	start.Prompt = cmp.Or(c.Prompt, recording.Prompt)
-	if !p.Live {
+	if !suite.Live {
 		start.Settings.Replay = path
 	}
 	return nil
