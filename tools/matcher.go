@@ -17,7 +17,7 @@ type matcher struct {
 	pattern *regexp.Regexp
 	program *syntax.Prog
 	// literal is in every match. If folded, that holds once both have caseBit set in each byte.
-	literal []byte
+	literal needle
 	folded  bool
 	scratch []byte
 
@@ -54,11 +54,13 @@ func newMatcher(pattern *regexp.Regexp) *matcher {
 	tree := parsed(pattern)
 	m := &matcher{pattern: pattern}
 	m.program, _ = syntax.Compile(tree)
-	if literal, folded := requiredText(tree); len(literal) > 1 {
-		m.literal, m.folded = []byte(literal), folded
+	literal, folded := requiredText(tree)
+	if onEveryLine := len(literal) <= 1 && strings.Contains(commonestBytes, strings.ToLower(literal)); !onEveryLine {
+		text := []byte(literal)
 		if folded {
-			m.literal = bytes.Clone(m.fold(m.literal))
+			text = bytes.Clone(m.fold(text))
 		}
+		m.literal, m.folded = newNeedle(text), folded
 	}
 	m.reset()
 	return m
@@ -99,7 +101,7 @@ func (m *matcher) fold(text []byte) []byte {
 
 // firstLine returns the first of some whole lines that matches, without its newline.
 func (m *matcher) firstLine(lines []byte) (from, to int, found bool) {
-	if m.literal == nil {
+	if m.literal.text == nil {
 		at, found := m.run(lines)
 		from, to = lineAround(lines, at)
 		return from, to, found
@@ -109,7 +111,7 @@ func (m *matcher) firstLine(lines []byte) (from, to int, found bool) {
 		haystack = m.fold(lines)
 	}
 	for at := 0; at < len(lines); at = to + 1 {
-		i := bytes.Index(haystack[at:], m.literal)
+		i := m.literal.index(haystack[at:])
 		if i < 0 {
 			break
 		}

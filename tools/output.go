@@ -35,10 +35,7 @@ type output struct {
 }
 
 func newOutput(limit int, secrets [][]byte) *output {
-	margin := utf8.UTFMax
-	for _, secret := range secrets {
-		margin = max(margin, widestSpelling*len(secret))
-	}
+	margin := max(utf8.UTFMax, reach(secrets))
 	return &output{limit: limit, secrets: secrets, room: limit/2 + 1 + margin}
 }
 

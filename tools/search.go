@@ -173,7 +173,8 @@ func (s *searcher) searchText(ctx context.Context, e entry, file io.Reader, b *b
 	chunks.Split(wholeLines)
 	number := 1
 	for b.matches <= maxMatches && ctx.Err() == nil && chunks.Scan() {
-		rest := maskLines(dropCR(chunks.Bytes()), s.secrets)
+		rest := chunks.Bytes()
+		rest = dropCR(maskLines(rest, 0, len(rest), findSecrets(rest, s.secrets)))
 		for b.matches <= maxMatches {
 			from, to, found := s.matcher.firstLine(rest)
 			if !found {

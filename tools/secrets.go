@@ -49,8 +49,9 @@ func findSecrets(data []byte, secrets [][]byte) []span {
 
 func findPlain(data []byte, secrets [][]byte) (spans []span) {
 	for _, secret := range secrets {
+		needle := newNeedle(secret)
 		for at := 0; ; at++ {
-			i := bytes.Index(data[at:], secret)
+			i := needle.index(data[at:])
 			if i < 0 {
 				break
 			}
@@ -165,21 +166,33 @@ func hide(data []byte, from, to int, spans []span) string {
 	return strings.ToValidUTF8(text.String(), "\uFFFD")
 }
 
-// maskLines hides the secrets in data and keeps every newline, so that each
-// line keeps its number.
-func maskLines(data []byte, secrets [][]byte) []byte {
-	spans := findSecrets(data, secrets)
+// maskLines is hide for whole lines. It keeps every newline, so that each line keeps its number.
+func maskLines(data []byte, from, to int, spans []span) []byte {
 	if spans == nil {
-		return data
+		return data[from:to]
 	}
 	var text []byte
-	at := 0
 	for _, s := range spans {
-		text = append(append(text, data[at:s.from]...), mask...)
-		for range bytes.Count(data[s.from:s.to], newline) {
-			text = append(text, "\n"+mask...)
+		if s.to <= from || s.from >= to {
+			continue
 		}
-		at = s.to
+		start, end := max(from, s.from), min(to, s.to)
+		text = append(text, data[from:start]...)
+		for line := range bytes.Lines(data[start:end]) {
+			text = append(text, mask...)
+			if bytes.HasSuffix(line, newline) {
+				text = append(text, '\n')
+			}
+		}
+		from = end
 	}
-	return append(text, data[at:]...)
+	return append(text, data[from:to]...)
+}
+
+// reach is how far from a range a secret can lie and still have a byte in it.
+func reach(secrets [][]byte) (n int) {
+	for _, secret := range secrets {
+		n = max(n, widestSpelling*len(secret))
+	}
+	return n
 }

@@ -40,12 +40,15 @@ type fileState struct {
 // look gives a folder the view after some writes, until done is called. The last
 // view is extended if they begin with its writes. Otherwise the disk is read afresh.
 func (b *Box) look(f *folder, after []*runs.Call) (done func()) {
-	writes := make([]*runs.Call, 0, len(after))
-	for _, c := range after {
-		if rewrite := b.rewriteOf(c.Tool); rewrite != nil {
-			writes = append(writes, c)
+	var fileWrites []string
+	for i := range b.agent.Tools {
+		if t := &b.agent.Tools[i]; builtinOf(t).rewrite != nil {
+			fileWrites = append(fileWrites, t.Name)
 		}
 	}
+	isOther := func(c *runs.Call) bool { return !slices.Contains(fileWrites, c.Tool) }
+	writes := slices.DeleteFunc(slices.Clone(after), isOther)
+
 	s := &b.files
 	s.choosing.Lock()
 	defer s.choosing.Unlock()
@@ -59,20 +62,12 @@ func (b *Box) look(f *folder, after []*runs.Call) (done func()) {
 	if more := writes[len(f.view.writes):]; len(more) > 0 {
 		s.reading.Lock()
 		for _, c := range more {
-			f.assume(c, b.rewriteOf(c.Tool))
+			f.assume(c)
 		}
 		s.reading.Unlock()
 	}
 	s.reading.RLock()
 	return s.reading.RUnlock
-}
-
-// rewriteOf returns nil unless the tool is a file write.
-func (b *Box) rewriteOf(tool string) rewrite {
-	if builtins[tool].rewrite == nil || b.agent.Tool(tool) == nil {
-		return nil
-	}
-	return builtinOf(b.agent.Tool(tool)).rewrite
 }
 
 // forget drops the view, since the disk under it has changed.
@@ -90,7 +85,7 @@ func (v *view) leadsTo(writes []*runs.Call) bool {
 }
 
 // assume takes a write as made, unless it no longer applies.
-func (f *folder) assume(c *runs.Call, rewrite rewrite) {
+func (f *folder) assume(c *runs.Call) {
 	v := f.view
 	v.writes = append(v.writes, &runs.Call{ID: c.ID, Asked: c.Asked}) // the caller's may change
 	var args arguments
@@ -100,7 +95,7 @@ func (f *folder) assume(c *runs.Call, rewrite rewrite) {
 	// Nobody reads the error, so no time goes into its advice.
 	stopped, stop := context.WithCancel(context.Background())
 	stop()
-	change, err := f.plan(stopped, args, rewrite)
+	change, err := f.plan(stopped, args, builtins[c.Tool].rewrite)
 	if err != nil {
 		return
 	}

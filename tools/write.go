@@ -72,7 +72,7 @@ func (f *folder) plan(ctx context.Context, args arguments, rewrite rewrite) (*ch
 		if before.info != nil && before.info.Mode()&0o222 == 0 {
 			return nil, fmt.Errorf("%s is read-only, so the file tools leave it alone", label(name))
 		}
-		c.secrets = findSecrets([]byte(withLF(before.text)), f.secrets)
+		c.secrets = secretsIn(before.text, f.secrets)
 	}
 	if err := rewrite(c, args); err != nil {
 		return nil, err
@@ -83,12 +83,24 @@ func (f *folder) plan(ctx context.Context, args arguments, rewrite rewrite) (*ch
 	return c, nil
 }
 
+// secretsIn returns where a text holds secrets, once its lines all end in LF.
+func secretsIn(text string, secrets [][]byte) []span {
+	if len(secrets) == 0 {
+		return nil
+	}
+	plain := make([][]byte, len(secrets))
+	for i, secret := range secrets {
+		plain[i] = []byte(withLF(string(secret)))
+	}
+	return findSecrets([]byte(withLF(text)), plain)
+}
+
 // load returns a file as the view has it, or else as the disk does.
 func (f *folder) load(name string) (*document, error) {
-	tooLarge := fmt.Errorf("%s is over 10 MiB, too large for the file tools to change", label(name))
+	const tooLarge = "%s is over 10 MiB, too large for the file tools to change"
 	if planned := f.view.files[name]; planned != nil {
 		if len(planned.text) > maxFile {
-			return nil, tooLarge
+			return nil, fmt.Errorf(tooLarge, label(name))
 		}
 		return planned, nil
 	}
@@ -103,15 +115,17 @@ func (f *folder) load(name string) (*document, error) {
 	}
 	raw := content.Bytes()
 	if len(raw) > maxFile {
-		return nil, tooLarge
+		return nil, fmt.Errorf(tooLarge, label(name))
 	}
 	// Decoders replace what they cannot read, which shows on the way back.
-	e := encodingOf(raw)
-	text, _ := e.NewDecoder().Bytes(raw)
-	again, _ := e.NewEncoder().Bytes(text)
+	e, text, again := encodingOf(raw), raw, raw
+	if e != encoding.Nop {
+		text, _ = e.NewDecoder().Bytes(raw)
+		again, _ = e.NewEncoder().Bytes(text)
+	}
 	if !bytes.Equal(again, raw) || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s is not a text file in UTF-8 or UTF-16 throughout, so the file tools do not change it",
-			label(name))
+		const notWholly = "%s is not a text file in UTF-8 or UTF-16 throughout, so the file tools do not change it"
+		return nil, fmt.Errorf(notWholly, label(name))
 	}
 	return &document{exists: true, info: info, encoding: e, text: string(text)}, nil
 }
@@ -126,11 +140,10 @@ func (d *document) exact() string {
 
 // diff returns the change as a patch, with secrets masked.
 func (c *change) diff(secrets [][]byte) string {
-	masked := func(text string) string {
-		if len(secrets) == 0 {
-			return text
-		}
-		return string(maskLines([]byte(text), secrets))
+	masked := func(text string, from, to int) string {
+		start := max(0, from-reach(secrets))
+		near := []byte(text[start:min(len(text), to+reach(secrets))])
+		return string(maskLines(near, from-start, to-start, findSecrets(near, secrets)))
 	}
 	path := strings.ToValidUTF8(filepath.ToSlash(c.name), "\uFFFD")
 	return patch.Masked(path, c.before.exact(), c.after.exact(), !c.before.exists, masked)

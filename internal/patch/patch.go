@@ -24,12 +24,13 @@ const (
 // Diff returns the patch that turns before into after. The path has slashes.
 // If nothing changes it is a header and a remark, which git passes over.
 func Diff(path, before, after string, isNew bool) string {
-	return Masked(path, before, after, isNew, func(text string) string { return text })
+	return Masked(path, before, after, isNew, func(text string, from, to int) string { return text[from:to] })
 }
 
 // Masked is Diff with the lines shown as mask gives them. A line that changes
-// is shown even if its two masked forms are equal. Mask must keep every newline.
-func Masked(path, before, after string, isNew bool, mask func(string) string) string {
+// is shown even if its two masked forms are equal. Mask returns the whole lines
+// text[from:to], and must keep every newline.
+func Masked(path, before, after string, isNew bool, mask func(text string, from, to int) string) string {
 	// Only the lines from the first change to the last are split, so a small change in a large file is cheap.
 	head, tail := SharedEnds(before, after)
 	start, lead := strings.LastIndexByte(before[:head], '\n')+1, 0
@@ -42,15 +43,10 @@ func Masked(path, before, after string, isNew bool, mask func(string) string) st
 		_, rest, _ = strings.Cut(rest, "\n")
 	}
 	skipped := strings.Count(before[:start], "\n")
-	oldLines, newLines := Lines(before[start:len(before)-len(rest)]), Lines(after[start:len(after)-len(rest)])
-	edits := editsWithin(oldLines, newLines, lead, trail)
+	oldEnd, newEnd := len(before)-len(rest), len(after)-len(rest)
+	edits := editsWithin(Lines(before[start:oldEnd]), Lines(after[start:newEnd]), lead, trail)
 
-	if masked := mask(before); masked != before {
-		oldLines = Lines(masked)[skipped:][:len(oldLines)]
-	}
-	if masked := mask(after); masked != after {
-		newLines = Lines(masked)[skipped:][:len(newLines)]
-	}
+	oldLines, newLines := Lines(mask(before, start, oldEnd)), Lines(mask(after, start, newEnd))
 	var hunks strings.Builder
 	writeHunks(&hunks, stretch{oldLines, skipped}, stretch{newLines, skipped}, edits)
 	return assemble(quote("b/"+path), isNew, hunks.String())

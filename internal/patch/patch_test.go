@@ -24,7 +24,7 @@ func TestDiff(t *testing.T) {
 			t.Errorf("%q gave %q", c, got)
 		}
 	}
-	mask := strings.NewReplacer("one", "*", "two", "*").Replace
+	mask := func(string, int, int) string { return "*\n" }
 	if got := Masked("f", "one\n", "two\n", false, mask); got != header+"@@ -1 +1 @@\n-*\n+*\n" {
 		t.Errorf("a change under the mask gave %q", got)
 	}
