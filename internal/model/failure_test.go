@@ -87,7 +87,9 @@ func TestFailures(t *testing.T) {
 		{"responses", raw(200, sse(itemDone(callItem), "[DONE]")), brokenOff.code, "EOF", retried},
 		{"responses", raw(200, sse(`{"type":"error","code":"rate_limit_exceeded","message":"slow"}`)), "rate_limited",
 			"slow", retried},
-		{"responses", raw(200, sse(`{"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"full"}}}`)), runs.ContextOverflow, "full", once},
+		{"responses", raw(200, sse(`{"type":"response.failed",`+
+			`"response":{"error":{"code":"context_length_exceeded","message":"full"}}}`)),
+			runs.ContextOverflow, "full", once},
 	} {
 		t.Run(c.code, func(t *testing.T) {
 			r := newRig(t, c.api, slices.Repeat([]scripted.Reply{c.reply}, c.attempts)...)

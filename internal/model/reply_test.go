@@ -75,7 +75,8 @@ var replies = []struct {
 	{name: "null content beside calls", body: stream(delta(`"content":"\n"`), piece(a0, "f", x)), want: "f" + x,
 		next: []string{`"content":null`}},
 	{name: "content in parts",
-		body: stream(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"oh "}]`), hello), want: "oh hello"},
+		body: stream(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},`+
+			`{"type":"text","text":"oh "}]`), hello), want: "oh hello"},
 
 	{name: "reasoning_content", body: stream(delta(`"reasoning_content":"h"`), delta(`"reasoning_content":"m"`), hello),
 		want: "hello", next: []string{`"reasoning_content":"hm"`}},
@@ -88,11 +89,15 @@ var replies = []struct {
 		next: []string{`{"extra_content":{"s":"S"},"function"`}},
 	{name: "reasoning_details in pieces", want: "hello", body: stream(
 		delta(`"reasoning":"a","reasoning_details":[{"type":"reasoning.text","index":0,"text":"a","signature":""}]`),
-		delta(`"reasoning_details":[{"type":"reasoning.text","index":0,"text":"b"},{"type":"reasoning.text","index":0,"signature":"S"}]`),
-		delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"1"},{"type":"reasoning.encrypted","data":"2"}]`), hello),
-		next: []string{`[{"index":0,"signature":"S","text":"ab","type":"reasoning.text"},{"data":"1","type":"reasoning.encrypted"},{"data":"2",`, `!"reasoning":`}},
+		delta(`"reasoning_details":[{"type":"reasoning.text","index":0,"text":"b"},`+
+			`{"type":"reasoning.text","index":0,"signature":"S"}]`),
+		delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"1"},`+
+			`{"type":"reasoning.encrypted","data":"2"}]`), hello),
+		next: []string{`[{"index":0,"signature":"S","text":"ab","type":"reasoning.text"},` +
+			`{"data":"1","type":"reasoning.encrypted"},{"data":"2",`, `!"reasoning":`}},
 	{name: "thinking_blocks", want: "hello", body: stream(
-		delta(`"thinking_blocks":[{"type":"thinking","thinking":"a"},{"type":"thinking","thinking":"","signature":"S"},{"type":"thinking","thinking":"b"}]`), hello),
+		delta(`"thinking_blocks":[{"type":"thinking","thinking":"a"},`+
+			`{"type":"thinking","thinking":"","signature":"S"},{"type":"thinking","thinking":"b"}]`), hello),
 		next: []string{`[{"signature":"S","thinking":"a","type":"thinking"},{"thinking":"b",`}},
 
 	{name: "noise", body: ": ping\n\ndata:\n\ndata: ping\n\n" +
@@ -156,18 +161,21 @@ func TestReplies(t *testing.T) {
 
 func TestUsage(t *testing.T) {
 	usage := func(fields string) string { return `{"choices":[],"usage":{` + fields + `}}` }
-	for body, want := range map[string]runs.Tokens{
-		stream(hello): {},
-		sse(hello, finish("stop"),
-			usage(`"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}`)): {Input: 9,
-			Output: 2, Total: 11, Cached: 4},
-		stream(usage(`"prompt_tokens":9,"completion_tokens":1`), hello,
-			usage(`"prompt_tokens":9,"completion_tokens":2`), usage("")): {Input: 9, Output: 2, Total: 11},
-		stream(hello, usage(`"input_tokens":9,"output_tokens":2,"total_tokens":50,"input_tokens_details":{"cached_tokens":4}`)): {Input: 9, Output: 2, Total: 50, Cached: 4},
-		stream(hello, usage(`"prompt_tokens":-9,"completion_tokens":"2"`)):                                                      {},
+	const nine = `"prompt_tokens":9,"completion_tokens":`
+	for _, c := range []struct {
+		body string
+		want runs.Tokens
+	}{
+		{stream(hello), runs.Tokens{}},
+		{sse(hello, finish("stop"), usage(nine+`2,"prompt_tokens_details":{"cached_tokens":4}`)),
+			runs.Tokens{Input: 9, Output: 2, Total: 11, Cached: 4}},
+		{stream(usage(nine+"1"), hello, usage(nine+"2"), usage("")), runs.Tokens{Input: 9, Output: 2, Total: 11}},
+		{stream(hello, usage(`"input_tokens":9,"output_tokens":2,"total_tokens":50,`+
+			`"input_tokens_details":{"cached_tokens":4}`)), runs.Tokens{Input: 9, Output: 2, Total: 50, Cached: 4}},
+		{stream(hello, usage(`"prompt_tokens":-9,"completion_tokens":"2"`)), runs.Tokens{}},
 	} {
-		r := newRig(t, "", scripted.Reply{Body: body})
-		r.equal(body, r.turn().Tokens, want)
+		r := newRig(t, "", scripted.Reply{Body: c.body})
+		r.equal(c.body, r.turn().Tokens, c.want)
 	}
 }
 

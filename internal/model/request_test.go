@@ -43,7 +43,8 @@ func TestBodies(t *testing.T) {
 			`},"type":"function"}],"messages":[{"content":"be <brief>\n\n` + words + user},
 		{"chat", adjusted, `{"model":"m","stream":true,"text":{"verbosity":"low"},"top_k":5,"messages":[{"content":"` +
 			words + user},
-		{"responses", full, `{"include":["reasoning.encrypted_content"],"instructions":"be <brief>","model":"m","store":false,"stream":true,"text":{` + format + `},` +
+		{"responses", full, `{"include":["reasoning.encrypted_content"],"instructions":"be <brief>",` +
+			`"model":"m","store":false,"stream":true,"text":{` + format + `},` +
 			`"tools":[{"description":"d","name":"f","parameters":` + sent +
 			`,"strict":false,"type":"function"}],"input":[` + user},
 		{"responses", adjusted, `{"model":"m","store":false,"stream":true,"text":{` + format +

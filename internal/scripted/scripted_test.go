@@ -35,8 +35,9 @@ func TestParse(t *testing.T) {
 
 func TestServerIsStrictAndCountsTurns(t *testing.T) {
 	const (
-		user   = `{"role":"user","content":"hi"}`
-		asked  = `,{"role":"assistant","tool_calls":[{"id":"a","type":"function","function":{"name":"f","arguments":"{}"}}]}`
+		user  = `{"role":"user","content":"hi"}`
+		asked = `,{"role":"assistant","tool_calls":[{"id":"a","type":"function",` +
+			`"function":{"name":"f","arguments":"{}"}}]}`
 		result = `,{"role":"tool","tool_call_id":"a","content":"r"}`
 		items  = `,{"type":"reasoning"},{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`
 		output = `,{"type":"function_call_output","call_id":"a","output":"r"}`
