@@ -4,47 +4,89 @@ import (
 	"github.com/spf13/cobra"
 
 	"agent/audit"
+	"agent/internal/config"
+	"agent/internal/engine"
 	"agent/internal/view"
 	"agent/runs"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
+	var file, expect string
 	cmd := &cobra.Command{
 		Use:   "verify RUN",
 		Short: "Check that a run's journal is whole and that nothing ran unapproved",
-		Long: `Check a journal's hash chain, and from its events alone that only whitelisted
-tools ran, with valid arguments; that each write started as approved, by an
-approver, in time; and that nothing ran twice by guesswork.`,
-		Example: "  agent verify r1\n  agent verify r1 --json | jq -r .hash",
+		Long: `Check a journal's hash chain, and from its events alone that only offered tools
+ran, with valid arguments; that each decision was made, and signed, by someone who
+may make it; that each write started as approved, in order and in time; and that
+nothing ran twice by guesswork. A journal names its own approvers, so give -f for
+one that you were handed.`,
+		Example: "  agent verify r1 -f agent.yaml\n  agent verify r1 --json | jq -r .hash",
 		Annotations: exitCodes("0   the promises were kept",
-			"1   a breach, or a damaged journal",
+			"1   a breach, a damaged journal, or one that -f or --expect does not fit",
 			"2   usage, no such run"),
 		Args:              oneRun,
 		ValidArgsFunction: a.completeRuns,
-		RunE:              func(_ *cobra.Command, args []string) error { return a.verify(args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, name := range []string{"file", "expect"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return engine.Usage("--%s is empty", name).Hintf("give it a value, or leave it out")
+				}
+			}
+			return a.verify(args[0], file, expect)
+		},
 	}
+	cmd.Flags().StringVarP(&file, "file", "f", "", "hold the run to this agent `file`'s tools, policy and approvers")
+	cmd.Flags().StringVar(&expect, "expect", "", "fail unless the journal has the line with this `hash`")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) verify(id string) error {
+func (a *app) verify(id, path, expect string) error {
 	journal, err := a.dir().Journal(id)
 	if err != nil {
 		return err
 	}
+	var file *config.File
+	if path != "" {
+		if file, err = config.Load(path); err != nil {
+			return err
+		}
+	}
 	found, err := audit.Verify(journal)
-	var fault *runs.Stop
-	if err != nil {
-		fault = runs.AsStop(err)
-	} else if len(found.Breaches) > 0 {
-		fault = runs.Stopf(runs.Failed, "breach",
-			"run %s broke a promise %s", id, view.Plural(len(found.Breaches), "time")).
+	if err == nil && len(found.Breaches) > 0 {
+		times := view.Plural(len(found.Breaches), "time")
+		err = runs.Stopf(runs.Failed, "breach", "run %s broke a promise %s", id, times).
 			Hintf("see what happened with: agent show %s", id)
 	}
-	err = a.view.Verification(id, found, fault)
-	if fault != nil {
-		a.view.Complain(fault)
-		return exitCode(1)
+	if err == nil && (file != nil || expect != "") {
+		err = fits(id, journal, file, expect)
 	}
-	return err
+	if err == nil {
+		return a.view.Verification(id, found, nil)
+	}
+	fault := runs.AsStop(err)
+	_ = a.view.Verification(id, found, fault) // the fault is what the exit code must tell
+	a.view.Complain(fault)
+	return exitCode(1)
+}
+
+// fits holds a journal to what was kept outside it: an agent file or a hash, or both.
+func fits(id string, journal []byte, file *config.File, hash string) error {
+	hasLine := hash == ""
+	s, err := runs.Fold(journal, func(_ *runs.State, e *runs.Event) { hasLine = hasLine || e.Hash == hash })
+	if err != nil {
+		return err
+	}
+	if !hasLine {
+		return runs.Stopf(runs.Failed, "no_such_line", "the journal of run %s has no line with the hash %s", id, hash).
+			Hintf("it was cut or rewritten since that hash was taken, or the hash is another run's")
+	}
+	if file == nil {
+		return nil
+	}
+	if where := config.Differs(&s.Agent, &file.Agent); where != "" {
+		return runs.Stopf(runs.Failed, "definition_changed", "run %s differs from the agent file at %s", id, where).
+			Hintf("use the file as it was when the run began")
+	}
+	return nil
 }

@@ -37,6 +37,9 @@ func verified(id string, found audit.Verification, ok bool) (text string) {
 	events, writes := Plural(found.Events, "event"), Plural(found.Writes, "write")
 	text = fmt.Sprintf("%s: run %s has %s and %s, none unapproved\nlast hash: %s\n",
 		styleOf(os.Stdout).paint(green, "ok"), id, events, writes, found.Hash)
+	if found.Standing > 0 {
+		text += fmt.Sprintf("approved by a standing decision: %s\n", Plural(found.Standing, "write"))
+	}
 	if found.Recorded {
 		text += recordedNote + "\n"
 	}
