@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -17,43 +18,113 @@ type Recorded struct {
 
 // Prepare fails for a call that did not get as far in the recording.
 func (r Recorded) Prepare(_ context.Context, c *runs.Call) error {
-	if was := r.From.Call(c.ID); was != nil && was.Write == c.Write &&
-		(was.Begins > 0 || was.Result != nil && (was.Result.Attempts > 0 || was.Approval != nil && was.Result.Code == runs.Expired)) {
+	if was := r.From.Call(c.ID); was != nil && was.Write == c.Write && (reached(was) || r.asks(c)) {
 		return nil
 	}
-	return runs.Stopf(runs.Failed, "replay_diverged", "call %s to %s would run now, and did not run so in the recording", c.ID, c.Tool).
+	return runs.Stopf(runs.Failed, "replay_diverged",
+		"call %s to %s would run now, and did not run so in the recording", c.ID, c.Tool).
 		Hintf("record the run again, or leave out --recorded-tools")
 }
 
-// Run gives the recorded result. A write that had none is lost again.
-func (r Recorded) Run(_ context.Context, _ *runs.State, c *runs.Call) Outcome {
-	was := r.From.Call(c.ID).Result
-	if was == nil || was.Code == runs.Unknown {
-		return failure(Lost, "the recording has no result")
+// reached reports whether a call started, or would have but for the time.
+func reached(c *runs.Call) bool {
+	if c.Begins > 0 || attempted(c) {
+		return true
 	}
-	out := Outcome{Code: was.Code, Text: was.Text}
-	// A result does not say that it ended the run; the stop that quotes it does.
-	if stop := r.From.Stop; stop != nil && stop.Code == "tool_fatal" && was.Code == runs.ToolFailed &&
-		slices.Contains(r.From.Last().Calls, r.From.Call(c.ID)) && strings.HasSuffix(stop.Message, was.Text) {
-		out.Fate = Fatal
-	}
-	return out
+	return c.Approval != nil && c.Result != nil && c.Result.Code == runs.Expired
 }
 
-// Preview gives the recorded preview, or the failure that kept the call from a pause.
+func attempted(c *runs.Call) bool { return c.Result != nil && c.Result.Attempts > 0 }
+
+func (r Recorded) asks(c *runs.Call) bool { return builtinOf(r.agent.Tool(c.Tool)).asks }
+
+// Run gives the recorded result. A write that had none is lost again, and a
+// question that had no answer is asked again.
+func (r Recorded) Run(_ context.Context, _ *runs.State, c *runs.Call) Outcome {
+	was := r.From.Call(c.ID)
+	switch {
+	case r.asks(c) && !attempted(was):
+		return Outcome{Fate: Asking}
+	case was.Result == nil || was.Result.Code == runs.Unknown:
+		return failure(Lost, "the recording has no result")
+	case r.endedTheRun(was):
+		return failure(Fatal, "%s", was.Result.Text)
+	}
+	return Outcome{Code: was.Result.Code, Text: was.Result.Text}
+}
+
+// endedTheRun looks for the stop that quotes a result, since the result does not say that it was fatal.
+func (r Recorded) endedTheRun(was *runs.Call) bool {
+	stop := r.From.Stop
+	if stop == nil || stop.Code != "tool_fatal" || was.Result.Code != runs.ToolFailed {
+		return false
+	}
+	return slices.Contains(r.From.Last().Work(), was) && strings.HasSuffix(stop.Message, was.Result.Text)
+}
+
+// Preview gives the recorded preview, or the failure that kept the call from a pause or from starting.
 func (r Recorded) Preview(_ context.Context, _ *runs.State, c *runs.Call) Outcome {
+	was := r.From.Call(c.ID)
+	switch {
+	case was == nil, was.Step > 0 && c.Step == 0: // a call that was queued had passed its preview
+		return Outcome{}
+	case len(was.References) > 0 && c.Approval != nil: // no pause has the preview of a step with its values
+		return r.refusal(was.With(c.Arguments))
+	}
+	if shown := r.shown(c); shown != nil {
+		return Outcome{Text: shown.Preview, File: shown.File, Guarded: shown.Guarded}
+	}
+	if was.Result != nil && was.Result.Code == runs.Stale {
+		return Outcome{Code: runs.Stale, Text: "a preview of this plan failed in the recording"}
+	}
+	return r.refusal(was)
+}
+
+// refusal is the failure of a call's preview, and empty if the recording has none.
+func (r Recorded) refusal(was *runs.Call) Outcome {
+	if was.Result == nil || was.Result.Code != runs.InvalidArguments || attempted(was) {
+		return Outcome{}
+	}
+	// If it was the old schema that refused the call, today's has let it through, and that must show.
+	if _, refusal := New(&r.From.Agent, Place{}).Check(was); refusal != nil {
+		return Outcome{}
+	}
+	return Outcome{Code: was.Result.Code, Text: was.Result.Text}
+}
+
+// shown finds c in the last pause of the recording whose edits this run has made too.
+func (r Recorded) shown(c *runs.Call) (shown *runs.Pending) {
+	edited := map[string]json.RawMessage{}
+	lacksEdit := func(c *runs.Call) bool { return edited[c.ID] != nil && !runs.SameJSON(edited[c.ID], c.Arguments) }
 	for _, p := range r.From.Pauses {
-		for _, pending := range p.Calls {
-			if pending.ID == c.ID {
-				return Outcome{Text: pending.Preview}
-			}
+		at := indexOf(p.Calls, c.ID)
+		if at < 0 || p.Status != runs.Waiting {
+			continue
+		}
+		if !lacksEdit(c) && !slices.ContainsFunc(c.After, lacksEdit) {
+			shown = revision(p, at, c.After)
+		}
+		if d := p.Decision; d != nil && d.Edit != nil {
+			edited[d.Edit.ID] = d.Edit.Arguments
 		}
 	}
-	if was := r.From.Call(c.ID); was != nil && was.Result != nil && was.Result.Code == runs.InvalidArguments {
-		// If it was the old schema that refused the call, today's has let it through, and that must show.
-		if _, refusal := New(&r.From.Agent, Place{}).Check(was); refusal == nil {
-			return Outcome{Code: was.Result.Code, Text: was.Result.Text}
-		}
+	return shown
+}
+
+// revision is a pending call as it was shown, or as it became once writes before it were left out.
+func revision(p *runs.Pause, at int, after []*runs.Call) *runs.Pending {
+	if p.Decision == nil {
+		return &p.Calls[at]
 	}
-	return Outcome{}
+	leftOut := func(earlier runs.Pending) bool {
+		return !slices.ContainsFunc(after, func(c *runs.Call) bool { return c.ID == earlier.ID })
+	}
+	if i := indexOf(p.Decision.Revised, p.Calls[at].ID); i >= 0 && slices.ContainsFunc(p.Calls[:at], leftOut) {
+		return &p.Decision.Revised[i]
+	}
+	return &p.Calls[at]
+}
+
+func indexOf(calls []runs.Pending, id string) int {
+	return slices.IndexFunc(calls, func(shown runs.Pending) bool { return shown.ID == id })
 }
