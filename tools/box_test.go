@@ -31,7 +31,8 @@ func newRig(t *testing.T, agent runs.Agent) *rig {
 	r := &rig{T: t, agent: &agent, state: &runs.State{}, dir: filepath.Join(top, "work")}
 	r.state.Identity = runs.Identity{ID: "r1", Nonce: "n", RequestedBy: "ann"}
 	r.must(os.Mkdir(r.dir, 0o755))
-	r.box = New(r.agent, Place{Workdir: r.dir, AgentDir: top, RunsDir: r.path("out/runs"), Tether: runs.Tether(filepath.Join(top, "tether"))})
+	r.box = New(r.agent, Place{Workdir: r.dir, AgentDir: top, RunsDir: r.path("out/runs"),
+		Tether: runs.Tether(filepath.Join(top, "tether"))})
 	t.Cleanup(r.box.Close)
 	return r
 }
@@ -124,7 +125,8 @@ func TestCheckRefuses(t *testing.T) {
 	} {
 		r.has(r.run("read_file", arguments), Finished, runs.InvalidArguments, want)
 	}
-	if got := r.run("read_file", args("path", "a", "end_line", strings.Repeat("x", 1e6))); got.Code != runs.InvalidArguments || len(got.Text) > 1100 {
+	if got := r.run("read_file", args("path", "a", "end_line",
+		strings.Repeat("x", 1e6))); got.Code != runs.InvalidArguments || len(got.Text) > 1100 {
 		t.Errorf("a huge value gave %s and %d bytes", got.Code, len(got.Text))
 	}
 	broken := r.call("list_files", `{}`)
@@ -140,7 +142,8 @@ func TestSchemaCheck(t *testing.T) {
 		{`{"enum":[1234567890123456789]}`, `1234567890123456789`, `1234567890123456788`},
 		{`{"maximum":9007199254740992}`, `9007199254740992`, `9007199254740993`},
 		{`{"items":[{"type":"string"},{"type":"integer"}]}`, `["x",1]`, `[1,"x"]`},
-		{`{"$schema":"http://json-schema.org/draft-04/schema#","dependencies":{"a":["b"]}}`, `{"a":1,"b":2}`, `{"a":1}`},
+		{`{"$schema":"http://json-schema.org/draft-04/schema#","dependencies":{"a":["b"]}}`, `{"a":1,"b":2}`,
+			`{"a":1}`},
 		{`{"$id":"person.schema.json","pattern":"^[\\u4e00-\\u9fa5]+$"}`, `"西安"`, `"Xian"`},
 		{`{"pattern":"^\\\\u0041$"}`, `"\\u0041"`, `"A"`},
 	} {
@@ -168,7 +171,8 @@ func TestValidate(t *testing.T) {
 		{`{"$ref":"other.json"}`, "x", "parameters:"},
 		{`{"$schema":"https://json-schema.org/draft-07/schema","properties":{"a":{"items":[{}]}}}`, "x", ""},
 		{`{"$ref":"#"}`, "x", "leads back"},
-		{`{"properties":{"a":{"$ref":"#/$defs/x"}},"$defs":{"x":{"anyOf":[{"not":{"$ref":"#/$defs/x"}}]}}}`, "x", "leads back"},
+		{`{"properties":{"a":{"$ref":"#/$defs/x"}},"$defs":{"x":{"anyOf":[{"not":{"$ref":"#/$defs/x"}}]}}}`, "x",
+			"leads back"},
 		{`{"allOf":[{"$ref":"#/$defs/x"},{"$ref":"#/$defs/x"}],"$defs":{"x":{}}}`, "x", ""},
 		{`{"properties":{"child":{"$ref":"#"}}}`, "x", ""},
 	} {

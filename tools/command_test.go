@@ -18,7 +18,8 @@ import (
 
 // script gives a rig whose write "t" runs a shell script.
 func script(t *testing.T, text string) (*rig, *runs.Tool) {
-	r := newRig(t, runs.Agent{Tools: []runs.Tool{{Name: "t", Effect: runs.Write, Parameters: json.RawMessage(`{}`), Command: []string{"sh", "-c", text}}}})
+	r := newRig(t, runs.Agent{Tools: []runs.Tool{{Name: "t", Effect: runs.Write, Parameters: json.RawMessage(`{}`),
+		Command: []string{"sh", "-c", text}}}})
 	return r, r.agent.Tool("t")
 }
 
@@ -51,7 +52,8 @@ func (r *rig) ended() {
 }
 
 func TestExitCodes(t *testing.T) {
-	for end, fate := range map[string]Fate{"exit 1": Finished, "exit 128": Finished, "exit 75": Temporary, "exit 77": Fatal, "exit 129": Lost, "exit 255": Lost, "kill -9 $$": Lost} {
+	for end, fate := range map[string]Fate{"exit 1": Finished, "exit 128": Finished, "exit 75": Temporary,
+		"exit 77": Fatal, "exit 129": Lost, "exit 255": Lost, "kill -9 $$": Lost} {
 		r, _ := script(t, "echo out; echo err >&2; "+end)
 		r.has(r.run("t", `{}`), fate, runs.ToolFailed, "err\nout")
 	}
@@ -154,7 +156,8 @@ func TestShell(t *testing.T) {
 }
 
 func TestACommandToolMayTakeABuiltInsName(t *testing.T) {
-	r := newRig(t, runs.Agent{Tools: []runs.Tool{{Name: "write_file", Effect: runs.Write, Command: []string{"echo", "mine"}}}})
+	r := newRig(t, runs.Agent{Tools: []runs.Tool{{Name: "write_file", Effect: runs.Write,
+		Command: []string{"echo", "mine"}}}})
 	r.is(r.preview("write_file", `{}`), "")
 	r.is(r.run("write_file", `{}`), "mine\n")
 }

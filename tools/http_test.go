@@ -331,7 +331,8 @@ func TestAReferenceIsShownAndExcused(t *testing.T) {
 		t.Errorf("got %q and %+v", shown, refusal)
 	}
 	r := newRig(t, runs.Agent{Tools: []runs.Tool{{
-		Name: "t", Command: []string{"x", "{n}"}, Parameters: json.RawMessage(`{"properties":{"n":{"type":"integer"}}}`),
+		Name: "t", Command: []string{"x",
+			"{n}"}, Parameters: json.RawMessage(`{"properties":{"n":{"type":"integer"}}}`),
 	}}})
 	c = r.call("t", `{"n":"-{{step1.n}}"}`)
 	c.Excused = []string{"n"}

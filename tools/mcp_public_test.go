@@ -38,7 +38,8 @@ func public(t *testing.T, s runs.Server, names ...string) *rig {
 		t.Errorf("beyond: %v", beyond)
 	}
 	for _, name := range beyond {
-		r.agent.Tools = append(r.agent.Tools, runs.Tool{Name: "s__" + name, Server: "s", Remote: name, Effect: runs.Write})
+		r.agent.Tools = append(r.agent.Tools,
+			runs.Tool{Name: "s__" + name, Server: "s", Remote: name, Effect: runs.Write})
 	}
 	r.discover()
 	t.Cleanup(func() {
@@ -51,7 +52,8 @@ func public(t *testing.T, s runs.Server, names ...string) *rig {
 }
 
 func TestPublicFilesystem(t *testing.T) {
-	r := public(t, runs.Server{Command: installed(t, "node_modules/.bin/mcp-server-filesystem"), Args: []string{"."}}, "write_file", "read_text_file")
+	r := public(t, runs.Server{Command: installed(t, "node_modules/.bin/mcp-server-filesystem"), Args: []string{"."}},
+		"write_file", "read_text_file")
 	r.has(r.run("s__write_file", args("path", "a.txt", "content", "西安\n")), Finished, "")
 	if got := r.read("a.txt"); got != "西安\n" {
 		t.Errorf("the file holds %q", got)
@@ -75,7 +77,8 @@ func everything(r *rig) {
 func TestPublicEverythingOnStdio(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "sk-12345678")
 	t.Setenv("TRACKER", "tok-12345678")
-	r := public(t, runs.Server{Command: installed(t, "node_modules/.bin/mcp-server-everything"), Env: map[string]string{"TOKEN": "${TRACKER}"}}, "echo")
+	r := public(t, runs.Server{Command: installed(t, "node_modules/.bin/mcp-server-everything"),
+		Env: map[string]string{"TOKEN": "${TRACKER}"}}, "echo")
 	everything(r)
 	got := r.run("s__get-env", `{}`)
 	if !strings.Contains(got.Text, `"TOKEN": "[masked]"`) || strings.Contains(got.Text, "OPENAI_API_KEY") {
@@ -94,7 +97,8 @@ func TestPublicEverythingOnHTTP(t *testing.T) {
 	r.must(err)
 	address := free.Addr().String()
 	r.must(free.Close())
-	cmd := exec.CommandContext(t.Context(), "node", "-r", r.path("loopback.cjs"), installed(t, "node_modules/.bin/mcp-server-everything"), "streamableHttp")
+	cmd := exec.CommandContext(t.Context(), "node", "-r", r.path("loopback.cjs"),
+		installed(t, "node_modules/.bin/mcp-server-everything"), "streamableHttp")
 	cmd.Env = []string{"PORT=" + strings.TrimPrefix(address, "127.0.0.1:")}
 	r.must(cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })

@@ -104,7 +104,8 @@ func served(t *testing.T, s runs.Server) *rig {
 func onStdio(t *testing.T) *rig {
 	self, _ := os.Executable()
 	const wrapper = `(trap "" TERM; exec sleep 60) >/dev/null 2>&1 & echo $$ $! >>pids; "$0"; exit $?`
-	return served(t, runs.Server{Command: "sh", Args: []string{"-c", wrapper, self}, Env: map[string]string{"SCRIPTED_SERVER": "yes"}})
+	return served(t, runs.Server{Command: "sh", Args: []string{"-c", wrapper, self},
+		Env: map[string]string{"SCRIPTED_SERVER": "yes"}})
 }
 
 // onHTTP serves the script, but for the requests that front deals with.
@@ -159,13 +160,15 @@ func TestDiscover(t *testing.T) {
 		if beyond := r.discover(); !slices.Equal(beyond["s"], []string{"bad", "wipe"}) {
 			r.Errorf("beyond: %v", beyond)
 		}
-		if got := r.agent.Tool("get").Listed; got.Description != "Gets." || string(got.Parameters) != listedSchema || r.agent.Tool("put").Effect != runs.Write {
+		if got := r.agent.Tool("get").Listed; got.Description != "Gets." || string(got.Parameters) != listedSchema ||
+			r.agent.Tool("put").Effect != runs.Write {
 			r.Errorf("listed: %s", got)
 		}
 		r.has(r.run("get", `{"a":1}`), Finished, runs.InvalidArguments)
 		const arguments = `{"n":12345678901234567890}`
 		r.is(r.run("put", arguments), "ok")
-		r.has(Outcome{Text: r.read("log")}, Finished, "", arguments, `"`+keyField+`":"`+r.state.Key(r.call("put", arguments)))
+		r.has(Outcome{Text: r.read("log")}, Finished, "", arguments,
+			`"`+keyField+`":"`+r.state.Key(r.call("put", arguments)))
 		r.sent("initialize", 1)
 		r.sent("server/discover", 0)
 
@@ -184,12 +187,16 @@ func TestReplies(t *testing.T) {
 			{`"result":{"content":[]}`, "", ""},
 			{`"result":{"content":[{"type":"text","text":"a"},{"type":"resource","resource":{"uri":"u","text":"b"}}],"structuredContent":{}}`, "", "a\nb"},
 			{`"result":{"structuredContent":{"id":12345678901234567890}}`, "", `{"id":12345678901234567890}`},
-			{`"result":{"content":[{"type":"image","mimeType":"image/png","data":"AA=="},{"type":"new"}]}`, "", "[image not shown: image/png]\n[new not shown: not text]"},
-			{`"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", 200) + `"}]}`, "", clip(strings.Repeat("x", 200), 100, nil)},
+			{`"result":{"content":[{"type":"image","mimeType":"image/png","data":"AA=="},{"type":"new"}]}`, "",
+				"[image not shown: image/png]\n[new not shown: not text]"},
+			{`"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", 200) + `"}]}`, "",
+				clip(strings.Repeat("x", 200), 100, nil)},
 			{`"result":{"isError":true,"content":[{"type":"text","text":"no"}]}`, runs.ToolFailed, "no"},
-			{`"result":{"resultType":"input_required","inputRequests":{},"requestState":"s"}`, runs.ToolFailed, "the server asks for more input, which cannot be given here"},
+			{`"result":{"resultType":"input_required","inputRequests":{},"requestState":"s"}`, runs.ToolFailed,
+				"the server asks for more input, which cannot be given here"},
 			{`"error":{"code":-32602,"message":"bad id"}`, runs.ToolFailed, "bad id"},
-			{`"error":{"code":-32004,"message":"a code that the SDK uses too"}`, runs.ToolFailed, "a code that the SDK uses too"},
+			{`"error":{"code":-32004,"message":"a code that the SDK uses too"}`, runs.ToolFailed,
+				"a code that the SDK uses too"},
 		}
 		for _, c := range cases {
 			if got := r.run("put", args("reply", c.reply)); got != (Outcome{Code: c.code, Text: c.text}) {
@@ -228,7 +235,8 @@ func TestReadsRunSideBySideAndOutliveANeighboursTimeout(t *testing.T) {
 		}
 		r.eventually("seven calls at once", func() bool { return strings.Count(r.read("log"), "tools/call") == 7 })
 		calls.Go(func() { r.has(r.run("put", `{"await":"never"}`), Lost, runs.Timeout) })
-		r.eventually("a cancellation", func() bool { return strings.Contains(r.read("log"), "notifications/cancelled") })
+		r.eventually("a cancellation",
+			func() bool { return strings.Contains(r.read("log"), "notifications/cancelled") })
 		r.write("go", "")
 		calls.Wait()
 		r.sent("initialize", 1)
@@ -302,8 +310,10 @@ func TestVariablesAreExpandedAndNeverShown(t *testing.T) {
 	}
 	t.Setenv("TRACKER", "tok-12345678")
 	r.is(r.run("get", args("reply", `"result":{"structuredContent":"tok-12345678"}`)), `"[masked]"`)
-	r.has(r.run("get", args("reply", `"error":{"code":1,"message":"tok-12345678"}`)), Finished, runs.ToolFailed, "[masked]")
-	r.has(r.run("get", `{"die":true}`), Lost, runs.ToolFailed, "exit status 9", "my token is $a-[masked] and the key is .")
+	r.has(r.run("get", args("reply", `"error":{"code":1,"message":"tok-12345678"}`)), Finished, runs.ToolFailed,
+		"[masked]")
+	r.has(r.run("get", `{"die":true}`), Lost, runs.ToolFailed, "exit status 9",
+		"my token is $a-[masked] and the key is .")
 
 	folder := t.TempDir()
 	t.Setenv("FOLDER", folder)
@@ -348,12 +358,14 @@ func TestHTTPFaults(t *testing.T) {
 func TestTheSDKsServerInBothProtocols(t *testing.T) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
 	for _, name := range []string{"get", "put"} {
-		mcp.AddTool(server, &mcp.Tool{Name: name}, func(_ context.Context, _ *mcp.CallToolRequest, in struct{ N int }) (*mcp.CallToolResult, any, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(2 * in.N)}}}, nil, nil
-		})
+		mcp.AddTool(server, &mcp.Tool{Name: name},
+			func(_ context.Context, _ *mcp.CallToolRequest, in struct{ N int }) (*mcp.CallToolResult, any, error) {
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(2 * in.N)}}}, nil, nil
+			})
 	}
 	for _, newOnly := range []bool{false, true} {
-		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: newOnly})
+		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+			&mcp.StreamableHTTPOptions{Stateless: newOnly})
 		r := onHTTP(t, func(w http.ResponseWriter, request *http.Request, body string) bool {
 			if request.Body = io.NopCloser(strings.NewReader(body)); newOnly && strings.Contains(body, `"initialize"`) {
 				http.Error(w, "unsupported version", http.StatusBadRequest)
