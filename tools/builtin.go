@@ -59,10 +59,11 @@ var builtins = map[string]builtin{
 		rewrite:     replaceAll,
 	},
 	"edit_file": {
-		description: "Replace the text old with new in a file. Copy old exactly from the file; it must occur only once.",
-		properties:  pathProperty + `,"old":{"type":"string","minLength":1},"new":{"type":"string"}`,
-		required:    `"path","old","new"`,
-		rewrite:     replaceOnce,
+		description: "Replace the text old with new in a file. " +
+			"Copy old exactly from the file; it must occur only once.",
+		properties: pathProperty + `,"old":{"type":"string","minLength":1},"new":{"type":"string"}`,
+		required:   `"path","old","new"`,
+		rewrite:    replaceOnce,
 	},
 	"ask_user": {
 		description: "Ask the user one question, and wait for the answer. Use it only for what you cannot find out.",
@@ -127,6 +128,11 @@ func (b *Box) runFileTool(ctx context.Context, c *runs.Call, t *runs.Tool, previ
 		after = nil
 	}
 	done := b.look(f, after)
+	if f.outdated(args.Path) {
+		done()
+		b.files.forget()
+		done = b.look(f, after)
+	}
 	defer done()
 	if tool.rewrite != nil {
 		return b.previewFile(ctx, f, c, t, args)
@@ -155,6 +161,7 @@ func (b *Box) previewFile(ctx context.Context, f *folder, c *runs.Call, t *runs.
 		out.Text = change.format1Diff(newOutput(limitOf(t), b.secrets))
 	} else {
 		out.Text = change.diff(b.secrets)
+		f.view.previewed.Store(&previewed{snapshot(c), change})
 	}
 	return out
 }

@@ -36,22 +36,27 @@ func (r *rig) refusedByAll(path, why string) {
 
 func TestHiddenAndOutsidePaths(t *testing.T) {
 	r := newRig(t, runs.Agent{})
-	private := []string{".env", ".git/config", "a/.ENV.local", "a/.Git/HEAD", "a/.envs/prod", "out/runs/r/journal.jsonl", "../outside", "kept-elsewhere"}
+	private := []string{".env", ".git/config", "a/.ENV.local", "a/.Git/HEAD", "a/.envs/prod",
+		"out/runs/r/journal.jsonl", "../outside", "kept-elsewhere"}
 	for _, name := range private {
 		r.write(name, "PRIVATE\n")
 	}
 	r.write("a/.gitkeep", "public\n")
-	r.link("notes", ".env", "chain", "notes", "g", ".git", "a/up", "..", "o", "out", "abs", r.path(".env"), "dangling", ".env.new",
+	r.link("notes", ".env", "chain", "notes", "g", ".git", "a/up", "..", "o", "out", "abs", r.path(".env"),
+		"dangling", ".env.new",
 		".env.prod", "kept-elsewhere", "away", "../outside", "parent", r.path(".."), "loop", "loop")
 	r.must(os.Link(r.path(".env"), r.path("hard")))
 	for _, path := range []string{
-		".env", ".env.new", "./a/../.env", "a/.ENV.local", "a/.envs/prod", ".git", ".git/hooks/new", ".GIT/config", "a/.Git/HEAD", "new/.git/config",
-		"out/runs", "OUT/Runs/r", "o/runs/r/journal.jsonl", "out/runs/new", "notes", "chain", "g/config", "g/new", "a/up/.env", "a/up/g/config",
+		".env", ".env.new", "./a/../.env", "a/.ENV.local", "a/.envs/prod", ".git", ".git/hooks/new", ".GIT/config",
+		"a/.Git/HEAD", "new/.git/config",
+		"out/runs", "OUT/Runs/r", "o/runs/r/journal.jsonl", "out/runs/new", "notes", "chain", "g/config", "g/new",
+		"a/up/.env", "a/up/g/config",
 		"abs", "dangling", "hard", "kept-elsewhere", r.path(".env"), "absent/../notes",
 	} {
 		r.refusedByAll(path, "hidden")
 	}
-	for _, path := range []string{"../outside", "a/../../outside", r.path("../outside"), "away", "parent/outside", "parent/new", "a/up/../outside"} {
+	for _, path := range []string{"../outside", "a/../../outside", r.path("../outside"), "away", "parent/outside",
+		"parent/new", "a/up/../outside"} {
 		r.refusedByAll(path, "outside the working folder")
 	}
 	r.refusedByAll("loop", "leads nowhere")
@@ -115,9 +120,11 @@ func TestSearchAndCuts(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "SECRET-12345678")
 	r := newRig(t, runs.Agent{})
 	r.has(r.run("list_files", `{}`), Finished, "", "no files")
-	r.write("a", "one\r\nf(x)\r\n", "odd\nname", "one", "long", strings.Repeat("西", 500)+"needle"+strings.Repeat("x", aroundMatch-12)+"SECRET-12345678 more")
+	r.write("a", "one\r\nf(x)\r\n", "odd\nname", "one", "long",
+		strings.Repeat("西", 500)+"needle"+strings.Repeat("x", aroundMatch-12)+"SECRET-12345678 more")
 	r.is(r.run("search_files", args("pattern", "^one$")), "a:1:one\n\"odd\\nname\":1:one\n")
-	r.is(r.run("search_files", args("pattern", "needle")), "long:1:[...]"+strings.Repeat("西", 66)+"needle"+strings.Repeat("x", aroundMatch-12)+"[masked][...]\n")
+	r.is(r.run("search_files", args("pattern", "needle")),
+		"long:1:[...]"+strings.Repeat("西", 66)+"needle"+strings.Repeat("x", aroundMatch-12)+"[masked][...]\n")
 	r.has(r.run("search_files", args("pattern", "f(x")), Finished, runs.ToolFailed, `f\(x`)
 	r.has(r.run("search_files", args("pattern", "ONE")), Finished, "", "no match", "(?i)")
 	for i := range maxListed + 1 {
@@ -132,15 +139,18 @@ func TestSearchAndCuts(t *testing.T) {
 
 func (r *rig) files(path string) []string {
 	return slices.DeleteFunc(strings.Split(r.run("list_files", args("path", path)).Text, "\n"), func(name string) bool {
-		return name == "" || strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".gitignore") || strings.HasPrefix(name, "no files")
+		return name == "" || strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".gitignore") ||
+			strings.HasPrefix(name, "no files")
 	})
 }
 
 func TestIgnoreFilesNeedNoGit(t *testing.T) {
 	t.Setenv("PATH", "")
 	r := newRig(t, runs.Agent{})
-	r.write(".gitignore", "# c\r\n*.log\r\n!keep.log\nbuild/\n/top\n", "sub/.gitignore", "!b.log\n", "../.gitignore", "work/above\n")
-	for _, name := range []string{"a.log", "keep.log", "top", "above", "local", "build/x.log", "sub/top", "sub/a.log", "sub/b.log", "sub/build", "nested/.git/HEAD", "nested/a.log"} {
+	r.write(".gitignore", "# c\r\n*.log\r\n!keep.log\nbuild/\n/top\n", "sub/.gitignore", "!b.log\n", "../.gitignore",
+		"work/above\n")
+	for _, name := range []string{"a.log", "keep.log", "top", "above", "local", "build/x.log", "sub/top", "sub/a.log",
+		"sub/b.log", "sub/build", "nested/.git/HEAD", "nested/a.log"} {
 		r.write(name, "x")
 	}
 	check := func(path, want string) {
@@ -176,22 +186,26 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 			r.write(dir+name, "x")
 		}
 	}
-	parts := []string{"a", "b", "a", "b", "*", "**", "*.c", "?b", "[xy].*", "[!a]*", "a*", `\#x`, "#x", `x\ `, "ab  ", "[", "[[:digit:]]", "[0-9]", "y**"}
+	parts := []string{"a", "b", "a", "b", "*", "**", "*.c", "?b", "[xy].*", "[!a]*", "a*", `\#x`, "#x", `x\ `, "ab  ",
+		"[", "[[:digit:]]", "[0-9]", "y**"}
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		for _, file := range []string{".gitignore", "a/.gitignore"} {
 			text := ""
 			for range 3 {
-				text += pick("", "", "!") + pick("", "", "/") + pick("", "", "a/", "*/", "**/") + pick("", "", "", "b/", "**/") + pick(parts...) + pick("", "", "/") + "\n"
+				text += pick("", "", "!") + pick("", "", "/") + pick("", "", "a/", "*/", "**/") +
+					pick("", "", "", "b/", "**/") + pick(parts...) + pick("", "", "/") + "\n"
 			}
 			r.write(file, text)
 		}
-		want := slices.DeleteFunc(strings.Split(git("ls-files", "-zo", "--exclude-standard"), "\x00"), func(name string) bool {
-			return name == "" || strings.HasSuffix(name, ".gitignore")
-		})
+		want := slices.DeleteFunc(strings.Split(git("ls-files", "-zo", "--exclude-standard"), "\x00"),
+			func(name string) bool {
+				return name == "" || strings.HasSuffix(name, ".gitignore")
+			})
 		if got := r.files("."); !slices.Equal(got, want) {
-			t.Fatalf("seed %d: %q and %q\ngot  %q\nwant %q", seed, r.read(".gitignore"), r.read("a/.gitignore"), got, want)
+			t.Fatalf("seed %d: %q and %q\ngot  %q\nwant %q", seed, r.read(".gitignore"), r.read("a/.gitignore"), got,
+				want)
 		}
 	}
 }
@@ -246,8 +260,10 @@ func TestAnEditReplacesTheFileBehindALinkWhole(t *testing.T) {
 	_, _ = opened.Read(old)
 	info, _ := os.Stat(r.path("d/f"))
 	beside, _ := os.ReadDir(r.path("d"))
-	if target, _ := os.Readlink(r.path("l")); target != "d/f" || r.read("d/f") != "dog\r\n" || string(old) != "cat" || info.Mode() != 0o751 || len(beside) != 1 {
-		t.Errorf("link %q, content %q, a reader saw %q, mode %v, folder %v", target, r.read("d/f"), old, info.Mode(), beside)
+	if target, _ := os.Readlink(r.path("l")); target != "d/f" || r.read("d/f") != "dog\r\n" || string(old) != "cat" ||
+		info.Mode() != 0o751 || len(beside) != 1 {
+		t.Errorf("link %q, content %q, a reader saw %q, mode %v, folder %v", target, r.read("d/f"), old, info.Mode(),
+			beside)
 	}
 
 	create := args("path", "ahead", "content", "x\n")

@@ -18,7 +18,8 @@ var cutNote = regexp.MustCompile(`\n\[(\d+) of (\d+) bytes cut\]\n`)
 // Only secrets hold capitals here, so a capital in the output is a leak.
 func TestOutputKeepsHeadAndTailAndNoByteOfASecret(t *testing.T) {
 	hidden := [][]byte{[]byte("SECRETONE"), []byte("ONEANDTHENAVERYMUCHLONGERONE"), []byte("ABABABAB")}
-	pieces := []string{"a", "bc\n", "é", "西", "😀", strings.Repeat("z", 50), "SECRETONE", "SECRETONEANDTHENAVERYMUCHLONGERONE", "ABABABABAB"}
+	pieces := []string{"a", "bc\n", "é", "西", "😀", strings.Repeat("z", 50), "SECRETONE",
+		"SECRETONEANDTHENAVERYMUCHLONGERONE", "ABABABABAB"}
 	for seed := range uint64(5000) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		text, limit, plain := "", 1+random.IntN(120), seed%2 == 0
@@ -36,7 +37,8 @@ func TestOutputKeepsHeadAndTailAndNoByteOfASecret(t *testing.T) {
 			}
 		}
 		got := o.String()
-		if got != clip(text, limit, hidden) || got != strings.ToLower(got) || strings.ContainsRune(got, utf8.RuneError) {
+		if got != clip(text, limit, hidden) || got != strings.ToLower(got) ||
+			strings.ContainsRune(got, utf8.RuneError) {
 			t.Fatalf("seed %d: %q gave %q", seed, text, got)
 		}
 		parts := cutNote.Split(got, -1)
@@ -45,7 +47,8 @@ func TestOutputKeepsHeadAndTailAndNoByteOfASecret(t *testing.T) {
 		}
 		if plain && len(parts) == 2 {
 			kept := len(parts[0]) + len(parts[1])
-			if !strings.HasPrefix(text, parts[0]) || !strings.HasSuffix(text, parts[1]) || kept > limit || kept < limit-7 ||
+			if !strings.HasPrefix(text, parts[0]) || !strings.HasSuffix(text, parts[1]) || kept > limit ||
+				kept < limit-7 ||
 				!strings.Contains(got, fmt.Sprintf("[%d of %d ", len(text)-kept, len(text))) {
 				t.Fatalf("seed %d: limit %d, %q gave %q", seed, limit, text, got)
 			}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -25,6 +27,13 @@ type view struct {
 	entries map[string]map[string]string
 	// guarded is worked out once for all the writes of a turn or a plan.
 	guarded func() *guardedFiles
+	// previewed is the last write that was previewed on the view. It is most often the next to be taken as made.
+	previewed atomic.Pointer[previewed]
+}
+
+type previewed struct {
+	call   *runs.Call
+	change *change
 }
 
 // fileState is what a box's file tools keep between calls.
@@ -77,25 +86,56 @@ func (s *fileState) forget() {
 	s.view = nil
 }
 
-func (v *view) leadsTo(writes []*runs.Call) bool {
-	same := func(a, b *runs.Call) bool {
-		return a.ID == b.ID && a.Tool == b.Tool && bytes.Equal(a.Arguments, b.Arguments)
+// outdated reports whether the view has a file as it was before someone changed it on the disk.
+func (f *folder) outdated(path string) bool {
+	if len(f.view.files) == 0 {
+		return false
 	}
-	return len(v.writes) <= len(writes) && slices.EqualFunc(v.writes, writes[:len(v.writes)], same)
+	name, _ := f.resolve(path)
+	planned := f.view.files[name]
+	if planned == nil {
+		return false
+	}
+	then := planned.info
+	now, err := f.Lstat(name)
+	if then == nil || err != nil {
+		return then != nil || err == nil
+	}
+	return !os.SameFile(then, now) || !then.ModTime().Equal(now.ModTime()) ||
+		then.Size() != now.Size() || then.Mode() != now.Mode()
+}
+
+func (v *view) leadsTo(writes []*runs.Call) bool {
+	return len(v.writes) <= len(writes) && slices.EqualFunc(v.writes, writes[:len(v.writes)], sameCall)
+}
+
+func sameCall(a, b *runs.Call) bool {
+	return a.ID == b.ID && a.Tool == b.Tool && bytes.Equal(a.Arguments, b.Arguments)
+}
+
+// snapshot is a copy of what sameCall compares, since the caller's may change.
+func snapshot(c *runs.Call) *runs.Call { return &runs.Call{ID: c.ID, Asked: c.Asked} }
+
+// changeOf returns what a write would do to the view.
+func (f *folder) changeOf(c *runs.Call) (*change, error) {
+	if last := f.view.previewed.Swap(nil); last != nil && sameCall(last.call, c) {
+		return last.change, nil
+	}
+	var args arguments
+	if err := json.Unmarshal(c.Arguments, &args); err != nil {
+		return nil, err
+	}
+	// Nobody reads the error, so no time goes into its advice.
+	stopped, stop := context.WithCancel(context.Background())
+	stop()
+	return f.plan(stopped, args, builtins[c.Tool].rewrite)
 }
 
 // assume takes a write as made, unless it no longer applies.
 func (f *folder) assume(c *runs.Call) {
 	v := f.view
-	v.writes = append(v.writes, &runs.Call{ID: c.ID, Asked: c.Asked}) // the caller's may change
-	var args arguments
-	if json.Unmarshal(c.Arguments, &args) != nil {
-		return
-	}
-	// Nobody reads the error, so no time goes into its advice.
-	stopped, stop := context.WithCancel(context.Background())
-	stop()
-	change, err := f.plan(stopped, args, builtins[c.Tool].rewrite)
+	v.writes = append(v.writes, snapshot(c))
+	change, err := f.changeOf(c)
 	if err != nil {
 		return
 	}

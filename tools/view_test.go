@@ -69,10 +69,25 @@ func TestTheViewIsKeptOnlyWhileItGrows(t *testing.T) {
 	r.write("a", "1 x\n")
 	read, plan := r.call("read_file", args("path", "a")), []*runs.Call{r.edit("1", "a", "1", "2")}
 	r.is(r.after(plan, read), "2 x\n")
+	// A change that leaves no other trace shows whether the file is read again.
+	info, err := os.Stat(r.path("a"))
+	r.must(err)
 	r.write("a", "1 y\n")
-	r.is(r.after(append(plan, r.edit("2", "a", "2", "3")), read), "3 x\n") // the first step was not redone
+	r.must(os.Chtimes(r.path("a"), info.ModTime(), info.ModTime()))
+	r.is(r.after(append(plan, r.edit("2", "a", "2", "3")), read), "3 x\n")
 	r.is(r.after(plan, read), "2 y\n")
 	r.is(r.after([]*runs.Call{r.edit("1", "a", "1", "9")}, read), "9 y\n")
+}
+
+func TestTheViewFollowsAFileThatChangesOnTheDisk(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	r.write("a", "1\n")
+	plan := []*runs.Call{r.edit("1", "a", "1", "2")}
+	r.has(r.after(plan, r.put("2", "a", "3\n")), Finished, "", "@@\n-2\n+3\n")
+	r.write("a", "1\nwork\n")
+	r.has(r.after(plan, r.put("2", "a", "3\n")), Finished, "", "@@\n-2\n-work\n+3\n")
+	r.must(os.Remove(r.path("a")))
+	r.has(r.after(plan, r.call("read_file", args("path", "a"))), Finished, runs.ToolFailed, "does not exist")
 }
 
 func TestSiteSaysWhereAnEditLands(t *testing.T) {

@@ -185,7 +185,8 @@ func TestCompose(t *testing.T) {
 		t.Errorf("a change and its undoing gave %q", got)
 	}
 	for _, second := range []string{
-		do, Diff("g", "b\n", "c\n", false), Diff("f", "", "c\n", true), "no patch", "--- a/f\n+++ b/f\n@@ -9,0 +9 @@\n+x\n",
+		do, Diff("g", "b\n", "c\n", false), Diff("f", "", "c\n", true), "no patch",
+		"--- a/f\n+++ b/f\n@@ -9,0 +9 @@\n+x\n",
 		"--- a/f\n+++ b/f\n@@ -99999999999 +1 @@\n-x\n", undo + "\n",
 	} {
 		if got := Compose(do, second); got != do+second {
