@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"agent/runs"
@@ -42,76 +43,74 @@ const (
 	errorStatus  = 2
 )
 
-// OTLP gives the run as one OTLP/JSON request, by OpenTelemetry's conventions
+// OTLP is [Export.Spans] with no attributes of the resource but its service.
+func (x Export) OTLP(s *runs.State) any { return x.Spans(s, nil) }
+
+// Spans gives the run as one OTLP/JSON request, by OpenTelemetry's conventions
 // for generative AI. Ids come from the run's nonce, so every export agrees on them.
-func (x Export) OTLP(s *runs.State) any {
+// Service, unless it is empty, wins over a service.name in resource.
+func (x Export) Spans(s *runs.State, resource map[string]string) any {
 	id := func(key string, bytes int) string {
 		sum := sha256.Sum256([]byte("span " + key + "\n" + s.Nonce))
 		return hex.EncodeToString(sum[:bytes])
 	}
 	var encoded []object
 	for i, sp := range spansOf(s) {
-		o := object{
-			"traceId": cmp.Or(x.TraceID, id("trace", 16)), "spanId": id(sp.key, 8), "name": sp.name, "kind": sp.kind,
-			"startTimeUnixNano": strconv.FormatInt(sp.start.UnixNano(), 10), "endTimeUnixNano": strconv.FormatInt(sp.end.UnixNano(), 10),
-		}
+		o := x.encode(sp)
+		o["traceId"] = cmp.Or(x.TraceID, id("trace", 16))
+		o["spanId"] = id(sp.key, 8)
 		if i > 0 {
 			o["parentSpanId"] = id("run", 8)
 		} else if x.ParentID != "" {
 			o["parentSpanId"] = x.ParentID
 		}
-		if x.Content {
-			maps.Copy(sp.attributes, sp.content)
-		} else {
-			sp.message = sp.code // a message may quote a tool or a prompt
-		}
-		if sp.attributes["error.type"] = sp.code; sp.code != "" {
-			o["status"] = object{"code": errorStatus, "message": sp.message}
-		}
-		o["attributes"] = keyValues(sp.attributes)
 		encoded = append(encoded, o)
 	}
+	attributes := object{}
+	for key, value := range resource {
+		attributes[key] = value
+	}
+	attributes["service.name"] = cmp.Or(x.Service, resource["service.name"], "agent")
 	return object{"resourceSpans": []object{{
-		"resource":   object{"attributes": keyValues(object{"service.name": x.Service})},
+		"resource":   object{"attributes": keyValues(attributes)},
 		"scopeSpans": []object{{"scope": object{"name": "agent"}, "spans": encoded}},
 	}}}
 }
 
-// spansOf returns the run's span, and then one for each request, finished call and decided pause.
+func (x Export) encode(sp span) object {
+	o := object{
+		"name": sp.name, "kind": sp.kind,
+		"startTimeUnixNano": strconv.FormatInt(sp.start.UnixNano(), 10),
+		"endTimeUnixNano":   strconv.FormatInt(sp.end.UnixNano(), 10),
+	}
+	if x.Content {
+		maps.Copy(sp.attributes, sp.content)
+	} else {
+		sp.message = sp.code // a message may quote a tool or a prompt
+	}
+	if sp.code != "" {
+		sp.attributes["error.type"] = sp.code
+		o["status"] = object{"code": errorStatus, "message": sp.message}
+	}
+	o["attributes"] = keyValues(sp.attributes)
+	return o
+}
+
+// spansOf returns the run's span, and then one for each request, finished call
+// and decided pause. A queued call has none until it ends as a step.
 func spansOf(s *runs.State) []span {
-	stop := s.Where()
-	root := span{key: "run", name: "invoke_agent", kind: internalKind, start: s.Began, end: s.Updated, code: stop.Code, message: stop.Message}
-	root.attributes = modelAttributes(s, "invoke_agent", s.Settings.Model, s.Tokens)
-	maps.Copy(root.attributes, object{
-		"agent.status": stop.Status, "agent.requested_by": s.RequestedBy, "agent.fork_of": s.ForkOf,
-		"agent.replayed": s.Settings.Replay != "", "agent.recorded_tools": s.Settings.RecordedTools,
-	})
-	var asked []object
-	for _, m := range s.Messages {
-		if m.Role == runs.User {
-			asked = append(asked, object{"role": m.Role, "parts": textParts(m.Text)})
-		}
-	}
-	root.content = object{"gen_ai.input.messages": asked, "gen_ai.system_instructions": textParts(s.Agent.Instructions)}
-	if _, answered := s.Answer(); answered {
-		root.content["gen_ai.output.messages"] = output(s.Last())
-	}
-	spans := []span{root}
+	spans := []span{runSpan(s)}
 	for _, t := range s.Turns {
 		spans = append(spans, chatSpan(s, t))
-		for _, c := range t.Calls {
-			if c.Result != nil {
-				spans = append(spans, toolSpan(c))
+		for _, c := range t.Work() {
+			if c.Result != nil && c.Result.Code != runs.Queued {
+				spans = append(spans, toolSpan(s, t, c))
 			}
 		}
 	}
 	for _, p := range s.Pauses {
-		if d := p.Decision; d != nil {
-			spans = append(spans, span{
-				key: p.Digest, name: "pause", kind: internalKind, start: p.Time, end: d.Time,
-				attributes: object{"agent.turn": p.Turn, "agent.decision": d.Verb, "agent.decided_by": d.By, "agent.digest": p.Digest},
-				content:    object{"agent.reason": d.Reason},
-			})
+		if p.Decision != nil {
+			spans = append(spans, pauseSpan(p))
 		}
 	}
 	// A fork's history is older than the fork.
@@ -119,27 +118,92 @@ func spansOf(s *runs.State) []span {
 	return spans
 }
 
+func runSpan(s *runs.State) span {
+	stop := s.Where()
+	attributes := modelAttributes(s, "invoke_agent", s.Settings.Model, s.Tokens)
+	maps.Copy(attributes, object{
+		"agent.status": stop.Status, "agent.requested_by": s.RequestedBy, "agent.fork_of": s.ForkOf,
+		"agent.replayed": s.Settings.Replay != "", "agent.recorded_tools": s.Settings.RecordedTools,
+		"agent.plan": s.Agent.Plan, "agent.cost": s.Cost(),
+	})
+	var asked []object
+	for _, m := range s.Messages {
+		if m.Role == runs.User && !m.IsResult() {
+			asked = append(asked, object{"role": m.Role, "parts": textParts(m.Text)})
+		}
+	}
+	content := object{"gen_ai.input.messages": asked, "gen_ai.system_instructions": textParts(s.Instructions())}
+	if _, answered := s.Answer(); answered {
+		content["gen_ai.output.messages"] = output(s.Last())
+	}
+	return span{
+		key: "run", name: "invoke_agent", kind: internalKind, start: s.Began, end: s.Updated,
+		code: stop.Code, message: stop.Message, attributes: attributes, content: content,
+	}
+}
+
 func chatSpan(s *runs.State, t *runs.Turn) span {
 	tokens, took := Cost(t)
 	attributes := modelAttributes(s, "chat", t.Reply.Model, tokens)
-	attributes["agent.turn"], attributes["agent.retries"] = t.N, len(t.Attempts)
-	attributes["gen_ai.response.finish_reasons"] = []string{t.Reply.Finish}
+	maps.Copy(attributes, object{
+		"gen_ai.response.finish_reasons": []string{finishReason(t)}, "gen_ai.agent.name": t.Role,
+		"agent.turn": t.N, "agent.retries": len(t.Attempts), "agent.cost": price(t),
+	})
 	return span{
-		key: fmt.Sprint("turn ", t.N), name: "chat " + t.Reply.Model, kind: clientKind, start: t.Time.Add(-took), end: t.Time,
+		key: fmt.Sprint("turn ", t.N), name: "chat " + t.Reply.Model, kind: clientKind,
+		start: t.Time.Add(-took), end: t.Time,
 		attributes: attributes, content: object{"gen_ai.output.messages": output(t)},
 	}
 }
 
-func toolSpan(c *runs.Call) span {
-	r := c.Result
+// finishReason is in the conventions' words, which differ from OpenAI's in one letter.
+func finishReason(t *runs.Turn) string {
+	if t.Reply.Finish == "tool_calls" {
+		return "tool_call"
+	}
+	return t.Reply.Finish
+}
+
+func toolSpan(s *runs.State, t *runs.Turn, c *runs.Call) span {
+	r, call := c.Result, finished(c)
+	attributes := object{
+		"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": c.Tool, "gen_ai.tool.call.id": c.ID,
+		"gen_ai.tool.type": "function", "gen_ai.agent.name": t.Role,
+		"agent.write": c.Write, "agent.attempts": r.Attempts,
+		"agent.approved_by": call.ApprovedBy, "agent.standing": call.Standing, "agent.edited_by": c.EditedBy,
+	}
+	content := object{"gen_ai.tool.call.arguments": string(c.Arguments), "gen_ai.tool.call.result": r.Text}
+	if c.Step > 0 {
+		attributes["agent.step"] = c.Step
+		attributes["gen_ai.agent.name"] = queuedBy(s, c)
+	}
+	if tool := s.Agent.Tool(c.Tool); tool != nil && tool.Kind() == runs.HTTPTool {
+		attributes["http.request.method"] = tool.HTTP.Method
+		content["url.template"] = tool.HTTP.URL // its query may hold a key
+	}
 	return span{
 		key: c.ID, name: "execute_tool " + c.Tool, kind: internalKind, code: r.Code, message: r.Text,
 		start: c.Ended.Add(-time.Duration(r.MS) * time.Millisecond), end: c.Ended,
+		attributes: attributes, content: content,
+	}
+}
+
+// queuedBy names the agent of the turn that a step's id begins with.
+func queuedBy(s *runs.State, step *runs.Call) string {
+	turn, _, _ := strings.Cut(step.ID, ".")
+	n, _ := strconv.Atoi(turn) // the fold made the id
+	return s.Turns[n-1].Role
+}
+
+func pauseSpan(p *runs.Pause) span {
+	d := p.Decision
+	return span{
+		key: p.Digest, name: "pause", kind: internalKind, start: p.Time, end: d.Time,
 		attributes: object{
-			"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": c.Tool, "gen_ai.tool.call.id": c.ID, "gen_ai.tool.type": "function",
-			"agent.write": c.Write, "agent.attempts": r.Attempts, "agent.approved_by": finished(c).ApprovedBy,
+			"agent.turn": p.Turn, "agent.digest": p.Digest, "agent.decision": d.Verb, "agent.decided_by": d.By,
+			"agent.ruling": d.Ruled, "agent.standing": d.Standing,
 		},
-		content: object{"gen_ai.tool.call.arguments": string(c.Arguments), "gen_ai.tool.call.result": r.Text},
+		content: object{"agent.reason": d.Reason},
 	}
 }
 
@@ -166,7 +230,7 @@ func output(t *runs.Turn) []object {
 	for _, c := range t.Calls {
 		parts = append(parts, object{"type": "tool_call", "id": c.ID, "name": c.Tool, "arguments": c.Arguments})
 	}
-	return []object{{"role": runs.Assistant, "parts": parts, "finish_reason": t.Reply.Finish}}
+	return []object{{"role": runs.Assistant, "parts": parts, "finish_reason": finishReason(t)}}
 }
 
 // keyValues encodes attributes in the order of their names, and leaves out what is empty or false.
@@ -183,6 +247,10 @@ func anyValue(v any) object {
 	switch v := v.(type) {
 	case int:
 		return object{"intValue": strconv.Itoa(v)}
+	case *float64:
+		if v != nil {
+			return object{"doubleValue": *v}
+		}
 	case bool:
 		if v {
 			return object{"boolValue": v}

@@ -45,7 +45,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 }
 
 // finishedRun builds agent, makes the run r, and returns a way to export it.
-func finishedRun(t *testing.T) func(env []string, flags ...string) (string, error) {
+func finishedRun(t *testing.T, agentFile, replies string) func(env []string, flags ...string) (string, error) {
 	dir := t.TempDir()
 	build := exec.Command("go", "build", "-o", filepath.Join(dir, "agent"), ".")
 	build.Dir, build.Stderr = "../..", os.Stderr
@@ -61,14 +61,15 @@ func finishedRun(t *testing.T) func(env []string, flags ...string) (string, erro
 	}
 	model := scripted.Serve(must(scripted.Parse(replies))(t))
 	defer model.Close()
-	must(agent(nil, "ask", "go", "--run-id", "r", "--auto-confirm", "create", "--as", "ops", "-m", "m", "--base-url", model.URL))(t)
+	ask := strings.Fields("ask go --run-id r --auto-confirm create --as ops -m m --base-url " + model.URL)
+	must(agent(nil, ask...))(t)
 	return func(env []string, flags ...string) (string, error) {
 		return agent(env, append([]string{"export", "r"}, flags...)...)
 	}
 }
 
 func TestExport(t *testing.T) {
-	export := finishedRun(t)
+	export := finishedRun(t, agentFile, replies)
 
 	t.Run("the Collector reads every span", func(t *testing.T) {
 		parent := []string{"TRACEPARENT=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}
@@ -159,4 +160,57 @@ func TestExport(t *testing.T) {
 			}
 		}
 	})
+}
+
+const teamFile = `
+plan: true
+policy: [sh, -c, "grep -q 'confirmed_by....ops' && echo confirm || echo wait"]
+price: {input: 1000, output: 2000}
+tools:
+  get: {description: Get., effect: read, http: {method: GET, url: "URL/orders"}}
+  create: {description: Create., parameters: {type: object}, command: [echo, '{"id":7}'], returns: [id]}
+agents:
+  triage: {instructions: Look., tools: [get, create], handoffs: [billing]}
+  billing: {description: Bills., instructions: Bill., tools: [create]}
+`
+
+const teamReplies = `
+{"calls":[["get"],["create"],["handoff_to_billing"]]}
+{"calls":[["create",{"after":"{{step1.id}}"}]]}
+{"text":"Two steps."}
+{"text":"Done."}
+`
+
+func TestExportOfAPlanByTwoAgents(t *testing.T) {
+	shop := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer shop.Close()
+	export := finishedRun(t, strings.Replace(teamFile, "URL", shop.URL, 1), teamReplies)
+	parser := ptrace.JSONUnmarshaler{DisallowUnknownFields: true}
+	traces := must(parser.UnmarshalTraces([]byte(must(export(nil, "--content"))(t))))(t)
+	want := []map[string]any{
+		{"agent.plan": true, "agent.cost": 0.48},
+		{"gen_ai.operation.name": "chat", "gen_ai.agent.name": "triage", "agent.cost": 0.12},
+		{"gen_ai.tool.name": "get", "http.request.method": "GET", "url.template": shop.URL + "/orders"},
+		{"gen_ai.tool.name": "handoff_to_billing"},
+		{"gen_ai.operation.name": "chat", "gen_ai.agent.name": "billing"},
+		{"gen_ai.operation.name": "chat"},
+		{"agent.step": int64(1), "gen_ai.tool.call.id": "1.2", "gen_ai.agent.name": "triage", "agent.standing": true},
+		{"agent.step": int64(2), "gen_ai.tool.call.arguments": `{"after":7}`, "gen_ai.agent.name": "billing"},
+		{"gen_ai.operation.name": "chat"},
+		{"agent.decision": "confirm", "agent.decided_by": "ops", "agent.ruling": true},
+	}
+	spans := traces.ResourceSpans().At(0).ScopeSpans().At(0).Spans()
+	if spans.Len() != len(want) {
+		t.Fatalf("%d spans, want %d", spans.Len(), len(want))
+	}
+	for i, span := range spans.All() {
+		if span.Status().Code() == ptrace.StatusCodeError {
+			t.Errorf("span %d is an error: %s", i, span.Status().Message())
+		}
+		for key, value := range want[i] {
+			if got := span.Attributes().AsRaw()[key]; got != value {
+				t.Errorf("span %d: %s is %#v, want %#v", i, key, got, value)
+			}
+		}
+	}
 }

@@ -32,7 +32,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Long: `Print a run as OTLP/JSON spans, by the conventions for generative AI. The ids are
 the same in every export. With TRACEPARENT set, the run is a child of that span.
 --send posts over HTTP to OTEL_EXPORTER_OTLP_ENDPOINT, with
-OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME names the service.`,
+OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES
+describe the service.`,
 		Example: "  agent export r1 --content > spans.json\n" +
 			"  OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 agent export r1 --send",
 		Annotations: exitCodes("0   printed or sent",
@@ -45,7 +46,7 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME names the service.`,
 			if err != nil {
 				return err
 			}
-			x := audit.Export{Service: cmp.Or(os.Getenv("OTEL_SERVICE_NAME"), "agent"), Content: content}
+			x := audit.Export{Service: os.Getenv("OTEL_SERVICE_NAME"), Content: content}
 			parent := strings.TrimSpace(os.Getenv("TRACEPARENT"))
 			ids := traceParent.FindStringSubmatch(parent)
 			if ids != nil && strings.Trim(ids[1], "0") != "" && strings.Trim(ids[2], "0") != "" {
@@ -53,15 +54,37 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_SERVICE_NAME names the service.`,
 			} else if parent != "" {
 				view.Warn("TRACEPARENT is not a valid 00-TRACE-SPAN-FLAGS, so the run is a trace of its own")
 			}
-			if send {
-				return sendSpans(x.OTLP(s))
+			resource, ok := otelPairs(os.Getenv("OTEL_RESOURCE_ATTRIBUTES"))
+			if !ok {
+				view.Warn("OTEL_RESOURCE_ATTRIBUTES is not a list of NAME=VALUE, so all of it is left out")
 			}
-			return view.PrintJSON(x.OTLP(s))
+			if send {
+				return sendSpans(x.Spans(s, resource))
+			}
+			return view.PrintJSON(x.Spans(s, resource))
 		},
 	}
 	cmd.Flags().BoolVar(&send, "send", false, "post the spans to OTEL_EXPORTER_OTLP_ENDPOINT, and print nothing")
 	cmd.Flags().BoolVar(&content, "content", false, "add prompts, replies, arguments, results and error messages")
 	return cmd
+}
+
+// otelPairs reads NAME=VALUE,... with percent-encoding. One bad pair spoils the list, as OpenTelemetry asks.
+func otelPairs(list string) (map[string]string, bool) {
+	pairs := map[string]string{}
+	for pair := range strings.SplitSeq(list, ",") {
+		if strings.TrimSpace(pair) == "" {
+			continue
+		}
+		name, value, found := strings.Cut(pair, "=")
+		name, badName := url.PathUnescape(strings.TrimSpace(name))
+		value, badValue := url.PathUnescape(strings.TrimSpace(value))
+		if !found || name == "" || badName != nil || badValue != nil {
+			return nil, false
+		}
+		pairs[name] = value
+	}
+	return pairs, true
 }
 
 // collectorRequest reads OpenTelemetry's variables. There is no default endpoint.
@@ -75,14 +98,14 @@ func collectorRequest(body []byte) (*http.Request, error) {
 		return nil, engine.Usage("--send needs an http or https URL in OTEL_EXPORTER_OTLP_ENDPOINT").
 			Hintf("name a collector's HTTP port, as in OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318")
 	}
-	headers := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), os.Getenv("OTEL_EXPORTER_OTLP_HEADERS"))
-	for pair := range strings.FieldsFuncSeq(headers, func(r rune) bool { return r == ',' }) {
-		name, value, ok := strings.Cut(pair, "=")
-		if value, err = url.PathUnescape(strings.TrimSpace(value)); !ok || err != nil { // not quoted: it may be a key
-			return nil, engine.Usage("OTEL_EXPORTER_OTLP_HEADERS is not a list of NAME=VALUE").
-				Hintf("put commas between them, and percent-encode the values")
-		}
-		req.Header.Set(strings.TrimSpace(name), value)
+	list := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), os.Getenv("OTEL_EXPORTER_OTLP_HEADERS"))
+	headers, ok := otelPairs(list)
+	if !ok { // not quoted: it may hold a key
+		return nil, engine.Usage("OTEL_EXPORTER_OTLP_HEADERS is not a list of NAME=VALUE").
+			Hintf("put commas between them, and percent-encode the values")
+	}
+	for name, value := range headers {
+		req.Header.Set(name, value)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	return req, nil
