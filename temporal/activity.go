@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +31,8 @@ func (w *host) advance(ctx context.Context, t task) (outcome, error) {
 	defer stop(nil)
 	defer context.AfterFunc(w.serving, func() { stop(context.Cause(w.serving)) })()
 
-	at := remote{w.client, info.WorkflowExecution.ID, info.WorkflowExecution.RunID, time.Minute}
+	at := remote{client: w.client, id: info.WorkflowExecution.ID, execution: info.WorkflowExecution.RunID}
+	at.patience = time.Minute
 	out, err := w.attempt(ctx, &journal{remote: at, lease: lease, epoch: t.Epoch}, t)
 	if err != nil {
 		out.Outcome.Stop = *runs.AsStop(err)
@@ -86,7 +88,9 @@ func (w *host) attempt(ctx context.Context, j *journal, t task) (out outcome, er
 	d, repeats := t.Request.Decision, false
 	if d != nil && !t.Request.cancels() {
 		if p := s.Pause(d.Expect); p != nil {
-			d.Expect, repeats = p.Digest, p.Decision != nil
+			d.Expect = p.Digest
+			theirs := func(held *runs.Decision) bool { return held.By == d.By }
+			repeats = p.Decision != nil || slices.ContainsFunc(p.Confirms, theirs)
 		}
 	}
 	for line := range bytes.Lines(stored.Data[t.Since:]) {
@@ -119,13 +123,18 @@ func (w *host) drive(ctx context.Context, j *journal, s *runs.State, t task) loo
 		req.Start = &runs.Start{
 			Identity: t.Start.Identity, Prompt: string(t.Start.Prompt), Agent: w.Agent, Settings: settings,
 		}
+		var err error
+		if req.Start.Agent.Context, err = session.Context(w.File); err != nil { // the worker may be days old
+			return loop.Ending{Stop: *runs.AsStop(err)}
+		}
 	} else {
 		if t.Request.cancels() { // that runs nothing, and must be possible when the old file is gone
 			session.AutoConfirm = nil
 		} else if where := config.Differs(&s.Agent, &w.Agent); where != "" {
 			return loop.Ending{Stop: *changedStop(j.id, where)}
 		}
-		limits{&s.Settings.MaxTurns, &s.Settings.TokenBudget, &s.Settings.MaxRepeats}.apply(&settings)
+		own := &s.Settings
+		limits{&own.MaxTurns, &own.TokenBudget, &own.MaxRepeats, &own.MaxCost}.apply(&settings)
 		t.Request.Limits.apply(&settings)
 		req.Settings = &settings
 	}
@@ -146,6 +155,7 @@ func (l limits) apply(s *runs.Settings) {
 	s.MaxTurns = *cmp.Or(l.MaxTurns, &s.MaxTurns)
 	s.TokenBudget = *cmp.Or(l.TokenBudget, &s.TokenBudget)
 	s.MaxRepeats = *cmp.Or(l.MaxRepeats, &s.MaxRepeats)
+	s.MaxCost = *cmp.Or(l.MaxCost, &s.MaxCost)
 }
 
 // store is the engine's store in one activity. The workflow has given it the
@@ -161,6 +171,7 @@ func (store) Tether(string) runs.Tether                        { return "" }
 
 func (s store) Attach(r *loop.Runner) {
 	r.Journal = s.journal
+	r.Distrust = true // as with -f: the worker trusts its file, and not all who can signal the workflow
 	r.Tools = guardedTools{r.Tools, s.journal, &s.state.Agent}
 	connect := r.Connect
 	r.Connect = func() (loop.Model, error) {

@@ -18,7 +18,7 @@ import (
 	"agent/runs"
 )
 
-const clientFlags = "as max-turns token-budget max-repeats timeout json quiet no-input"
+const clientFlags = "as max-turns token-budget max-cost max-repeats timeout json quiet no-input"
 
 func (a *app) askCommand() *cobra.Command {
 	var id string
@@ -95,7 +95,7 @@ func (a *app) resumeCommand() *cobra.Command {
   agent-temporal resume r1 --reject --reason "duplicate of INC-7"
   agent-temporal resume r1 --max-turns 40`,
 	}
-	const flags = "confirm only reject cancel settle reason expect " + clientFlags
+	const flags = "confirm only keep-going reject cancel settle reason expect " + clientFlags
 	a.Command(cmd, flags, func(ctx context.Context, args []string) error {
 		d, err := a.Decision()
 		switch {
@@ -125,7 +125,7 @@ func (a *app) detachFlag(cmd *cobra.Command) {
 
 func (a *app) limits() limits {
 	o := a.Overrides()
-	l := limits{MaxRepeats: o.MaxRepeats}
+	l := limits{MaxRepeats: o.MaxRepeats, MaxCost: o.MaxCost}
 	if o.MaxTurns > 0 {
 		l.MaxTurns = &o.MaxTurns
 	}

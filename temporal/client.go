@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/temporal"
 
+	"agent/internal/engine"
 	"agent/internal/view"
 	"agent/loop"
 	"agent/runs"
@@ -40,7 +41,10 @@ func (a *app) find(ctx context.Context, id string) (*workflowpb.WorkflowExecutio
 }
 
 func (a *app) remote(info *workflowpb.WorkflowExecutionInfo) remote {
-	return remote{a.client, info.Execution.WorkflowId, info.Execution.RunId, a.patience}
+	return remote{
+		client: a.client, id: info.Execution.WorkflowId, execution: info.Execution.RunId,
+		patience: a.patience, working: a.polledSince,
+	}
 }
 
 func open(info *workflowpb.WorkflowExecutionInfo) bool {
@@ -150,6 +154,8 @@ func (a *app) update(ctx context.Context, r remote, req request) (out *outcome, 
 	case refusal != nil && refusal.Type() == runs.Busy:
 		return stopped(runs.Stopf(runs.Busy, "busy", "run %s is with a worker", r.id).
 			Hintf("wait for its next stop with: agent-temporal resume %s", r.id), 0), nil
+	case refusal != nil && refusal.Type() == runs.Invalid:
+		return nil, engine.Usage("%s", refusal.Message())
 	case refusal != nil && refusal.Type() == historyFull:
 		return stopped(fullStop(r.id), math.MaxInt), nil
 	}

@@ -96,7 +96,7 @@ func TestKilledInAnIdempotentWrite(t *testing.T) {
 
 // journal returns the run as an activity of the present epoch would hold it.
 func (w *world) journal() (*journal, *runs.State) {
-	r := remote{w.server.client, w.id, "", 3 * time.Minute}
+	r := remote{client: w.server.client, id: w.id, patience: 3 * time.Minute}
 	stored, err := r.read(w.Context())
 	must(w, err)
 	s, err := runs.Fold(stored.Data, nil)

@@ -30,6 +30,9 @@ its path. An earlier export is brought up to date, unless it has gone its own wa
 		} else if filepath.Base(args[1]) == id {
 			dir = runs.Dir(filepath.Dir(filepath.Clean(args[1])))
 		}
+		if err := engine.CheckDir(runs.Dir(args[1])); err != nil {
+			return err
+		}
 		info, err := a.find(ctx, id)
 		if err != nil {
 			return err
@@ -77,6 +80,6 @@ func export(dir runs.Dir, s *runs.State, journal []byte, user string) (err error
 	if err := folder.Append(rest); err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(),
-		os.WriteFile(filepath.Join(dir.Path(s.ID), "trace.jsonl"), audit.Trace(s, 0), 0o600))
+	defer runs.Share(dir.TracePath(s.ID))
+	return errors.Join(folder.Sync(), os.WriteFile(dir.TracePath(s.ID), audit.Trace(s, 0), 0o600))
 }

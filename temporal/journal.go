@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -20,25 +21,47 @@ type remote struct {
 	id, execution string
 	// patience bounds each exchange with it, retries included.
 	patience time.Duration
+	// working, if set, reports whether a worker has asked for a task since then. That renews the patience.
+	working func(ctx context.Context, since time.Time) bool
 }
 
-// insist repeats a call that is safe to repeat. A server restarts, and a query
-// that is handed to a dead worker gets no answer.
+// insist repeats a call that is safe to repeat. A server restarts, a query that
+// is handed to a dead worker gets no answer, and one to a busy worker a late one.
 func (r remote) insist(ctx context.Context, call func(context.Context) error) error {
+	for {
+		began := time.Now()
+		final, err := r.patiently(ctx, call)
+		if final || ctx.Err() != nil || r.working == nil || !r.working(ctx, began) {
+			return err
+		}
+	}
+}
+
+// patiently repeats a call for as long as the patience lasts. final is true if more time would not help.
+func (r remote) patiently(ctx context.Context, call func(context.Context) error) (final bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, r.patience)
 	defer cancel()
+	var refusal error
 	for {
 		err := call(ctx)
 		if err == nil || is[*serviceerror.NotFound](err) || is[*serviceerror.InvalidArgument](err) ||
 			is[*serviceerror.PermissionDenied](err) {
-			return err
+			return true, err
+		}
+		if workerRefused(err) {
+			refusal = err
 		}
 		select {
 		case <-ctx.Done():
-			return err
+			return refusal != nil, cmp.Or(refusal, err)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
+}
+
+// workerRefused reports whether a worker took the call up, and could not run the workflow.
+func workerRefused(err error) bool {
+	return is[*serviceerror.QueryFailed](err) || is[*serviceerror.WorkflowNotReady](err)
 }
 
 func is[E error](err error) bool {

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"time"
 
+	"agent/internal/engine"
 	"agent/loop"
 	"agent/runs"
 )
@@ -35,7 +36,8 @@ type start struct {
 
 // limits are the settings that a client may change. Nil leaves one as it is.
 type limits struct {
-	MaxTurns, TokenBudget, MaxRepeats *int `json:",omitempty"`
+	MaxTurns, TokenBudget, MaxRepeats *int     `json:",omitempty"`
+	MaxCost                           *float64 `json:",omitempty"`
 }
 
 // request is the argument of the update.
@@ -47,6 +49,17 @@ type request struct {
 }
 
 func (r request) cancels() bool { return r.Decision != nil && r.Decision.Verb == runs.Cancel }
+
+// check refuses a decision that no client of ours sends. Anyone with the namespace can send an update.
+func (r request) check() error {
+	if r.Decision == nil {
+		return nil
+	}
+	if verb := r.Decision.Verb; verb == runs.Amend || verb == runs.Redirect {
+		return engine.Usage("a run on Temporal takes no %s", verb)
+	}
+	return r.Decision.Check()
+}
 
 // task is the activity's input: one attempt at a request.
 type task struct {

@@ -67,9 +67,8 @@ func (a *app) dial(ctx context.Context, logs slog.Handler) (err error) {
 	if a.patience <= 0 {
 		return engine.Usage("--patience needs a time above zero")
 	}
-	if a.options, err = envconfig.LoadDefaultClientOptions(); err != nil {
-		return engine.Usage("cannot read Temporal's settings: %v", err).
-			Hintf("check the TEMPORAL_ variables and temporal.toml")
+	if a.options, err = clientOptions(); err != nil {
+		return err
 	}
 	a.options.HostPort = cmp.Or(a.options.HostPort, client.DefaultHostPort)
 	a.options.Logger = log.NewStructuredLogger(slog.New(logs))
@@ -80,6 +79,24 @@ func (a *app) dial(ctx context.Context, logs slog.Handler) (err error) {
 		}
 	}
 	return a.serverError(ctx, err)
+}
+
+// clientOptions reads the settings of the temporal command. The SDK leaves a codec
+// out unless it is asked, and warns against a remote one on workers, so one is refused.
+func clientOptions() (options client.Options, err error) {
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{})
+	if err == nil {
+		options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{})
+	}
+	if err != nil {
+		return options, engine.Usage("cannot read Temporal's settings: %v", err).
+			Hintf("check the TEMPORAL_ variables and temporal.toml")
+	}
+	if profile.Codec != nil && profile.Codec.Endpoint != "" {
+		return options, engine.Usage("Temporal's settings name a codec, and payloads would not pass through it").
+			Hintf("to send them unencrypted, unset TEMPORAL_CODEC_ENDPOINT, or set TEMPORAL_PROFILE to one with no codec")
+	}
+	return options, nil
 }
 
 // grace is when a server or a worker that was started a moment ago should be there.
@@ -107,6 +124,10 @@ func (a *app) workerError(ctx context.Context, err error) error {
 	if err == nil || is[*runs.Stop](err) || ctx.Err() != nil {
 		return a.serverError(ctx, err)
 	}
+	if workerRefused(err) {
+		return runs.Stopf(runs.Failed, "worker_failed", "a worker on the task queue %s cannot read the run: %v", a.queue, err).
+			Hintf("see the workers' logs, and check that they are all of one release")
+	}
 	if _, down := a.client.CheckHealth(ctx, nil); down != nil {
 		return a.serverError(ctx, down)
 	}
@@ -122,10 +143,32 @@ func (a *app) noWorker(format string, args ...any) error {
 // worker for some minutes, so passing here proves nothing.
 func (a *app) served(ctx context.Context) error {
 	for deadline := a.grace(); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		queue, err := a.client.DescribeTaskQueue(ctx, a.queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-		if err != nil || len(queue.Pollers) > 0 {
+		if polled, err := a.polled(ctx, time.Time{}); err != nil || polled {
 			return a.serverError(ctx, err)
 		}
 	}
 	return a.noWorker("no worker serves the task queue %s", a.queue)
+}
+
+func (a *app) polledSince(ctx context.Context, since time.Time) bool {
+	ctx, cancel := context.WithDeadline(ctx, a.grace())
+	defer cancel()
+	polled, _ := a.polled(ctx, since) // a server that does not answer vouches for nobody
+	return polled
+}
+
+// polled reports whether a worker has asked for a task since then. A busy one may ask for one kind only.
+func (a *app) polled(ctx context.Context, since time.Time) (bool, error) {
+	for _, kind := range []enums.TaskQueueType{enums.TASK_QUEUE_TYPE_WORKFLOW, enums.TASK_QUEUE_TYPE_ACTIVITY} {
+		queue, err := a.client.DescribeTaskQueue(ctx, a.queue, kind)
+		if err != nil {
+			return false, err
+		}
+		for _, poller := range queue.Pollers {
+			if poller.LastAccessTime.AsTime().After(since) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }

@@ -34,11 +34,30 @@ func (w *host) load(ctx context.Context, process engine.Process, o engine.Overri
 	if w.File, err = o.Define(process); err != nil {
 		return err
 	}
+	if err := servable(&w.Agent); err != nil {
+		return err
+	}
+	for _, warning := range w.Warnings {
+		view.Warn(warning)
+	}
 	w.process = process
 	w.process.Secrets = w.Agent.Secrets
 	session := w.session(store{})
 	defer session.Close()
 	return session.Prepare(ctx, "", &w.Agent, &w.Settings)
+}
+
+// servable refuses an agent whose runs would wait for what no client can send.
+func servable(agent *runs.Agent) error {
+	if agent.Keys != nil {
+		return engine.Usage("the agent file gives its approvers keys, and a decision on Temporal is not signed").
+			Hintf("list the approvers by name, and limit who can reach the namespace")
+	}
+	if t := agent.Tool("ask_user"); t != nil && t.Kind() == runs.BuiltinTool {
+		return engine.Usage("the agent file offers ask_user, and a run on Temporal takes no message").
+			Hintf("remove ask_user from its tools")
+	}
+	return nil
 }
 
 func (w *host) session(s store) *engine.Session {
@@ -53,7 +72,7 @@ func (warnings) Recorded(*runs.State, *runs.Event) {}
 func (a *app) workerCommand() *cobra.Command {
 	var heartbeat time.Duration
 	var jobs int
-	const flags = "file model base-url api auto-confirm as context-budget idle-timeout no-stream"
+	const flags = "file model base-url api auto-confirm keep-going as context-budget idle-timeout no-stream"
 	cmd := a.Command(&cobra.Command{
 		Use:   "worker",
 		Short: "Serve an agent file on a task queue",

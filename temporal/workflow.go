@@ -146,6 +146,9 @@ func (r *run) page(offset int) (page, error) {
 
 // admit turns a request away, by its error code, at no cost to the history.
 func (r *run) admit(req request) error {
+	if err := req.check(); err != nil {
+		return sdk.NewApplicationError(err.Error(), runs.Invalid)
+	}
 	code := ""
 	switch {
 	case r.running():

@@ -159,7 +159,7 @@ func newWorldOn(t testing.TB, s *server, script scripted.Script) *world {
 	starting.Lock()
 	defer starting.Unlock()
 	s.start(t)
-	w := &world{TB: t, server: s, model: scripted.Serve(script), id: fmt.Sprint("r", worlds.Add(1)), dir: t.TempDir()}
+	w := &world{TB: t, server: s, model: scripted.Serve(script), id: fmt.Sprint("w", worlds.Add(1)), dir: t.TempDir()}
 	t.Cleanup(w.model.Close)
 	w.env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "AGENT_USER=tester", "TEMPORAL_ADDRESS=" + s.address, "AGENT_TASK_QUEUE=" + w.id,
