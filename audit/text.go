@@ -6,25 +6,72 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 )
 
 // Escape spells out every character that could move the cursor, or hide or
 // reorder text, when a person reads it. Newlines and tabs stay, and so do the
-// two joiners that ordinary emoji and Persian need. "##[" is broken up, since CI
-// runners obey it anywhere in a line of a log.
+// joiners and selectors that are part of an emoji, or of a script such as Persian.
+// "##[" and its like are broken up, since CI runners obey them anywhere in a line.
 func Escape(text string) string {
 	var out strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) && !strings.ContainsRune("\n\t\u200c\u200d", r) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
+	var before rune
+	for i, r := range text {
+		if r == '\n' || r == '\t' || !hidden(r) || shapes(before, r, text[i+utf8.RuneLen(r):]) {
 			out.WriteRune(r)
+			before = r
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+			before = 0
 		}
 	}
-	return strings.ReplaceAll(out.String(), "##[", `##\[`)
+	if !strings.Contains(text, "##") {
+		return out.String()
+	}
+	return ciCommand.ReplaceAllString(out.String(), `$1\[`)
 }
+
+var ciCommand = regexp.MustCompile(`(##[a-z]*)\[`)
+
+const (
+	nonJoiner    = '\u200c'
+	joiner       = '\u200d'
+	asText       = '\ufe0e'
+	asEmoji      = '\ufe0f'
+	keycap       = '\u20e3'
+	blankBraille = '\u2800'
+)
+
+func hidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return unicode.IsControl(r)
+	}
+	return r == blankBraille || unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp,
+		unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// shapes reports whether r, which has no look of its own, changes that of its neighbours.
+func shapes(before, r rune, rest string) bool {
+	after, _ := utf8.DecodeRuneInString(rest)
+	switch r {
+	case asText, asEmoji:
+		return pictorial(before) || after == keycap && strings.ContainsRune("#*0123456789", before)
+	case joiner:
+		return joins(before) || (pictorial(before) || before == asEmoji) && pictorial(after)
+	case nonJoiner:
+		return joins(before)
+	}
+	return false
+}
+
+func pictorial(r rune) bool {
+	return r >= utf8.RuneSelf && unicode.IsSymbol(r) || strings.ContainsRune("‼⁉ℹ〰〽", r)
+}
+
+// joins is true of the scripts from Arabic to Sinhala, whose spelling uses the joiners.
+func joins(r rune) bool { return r >= 0x600 && r <= 0xdff }
 
 // OneLine is Escape with each run of white space made one space.
 func OneLine(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }
@@ -52,10 +99,13 @@ func Width(line string) (columns int) {
 }
 
 func runeWidth(r rune) int {
+	if r < 0x300 || r == asEmoji { // which widens the character before it
+		return 1
+	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 		return 2
 	}
-	if r >= 0x300 && unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) {
+	if unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) {
 		return 0
 	}
 	return 1

@@ -3,7 +3,6 @@ package audit
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"agent/runs"
@@ -22,6 +21,8 @@ type Timeline struct {
 	Slowest *Step `json:"slowest,omitempty"`
 	// WaitedMS is how long pauses have stood open, up to now.
 	WaitedMS int64 `json:"waited_ms"`
+	// State is what all of this was read from.
+	State *runs.State `json:"-"`
 }
 
 // The kinds of a step.
@@ -56,6 +57,17 @@ type Step struct {
 	Digest   string   `json:"digest,omitempty"`
 	Standing bool     `json:"standing,omitempty"`
 	WaitedMS int64    `json:"waited_ms,omitempty"`
+	// PlanStep is the number that a call has in a plan.
+	PlanStep int    `json:"step,omitempty"`
+	EditedBy string `json:"edited_by,omitempty"`
+	// Agent replied, in a file with several. Cost is nil if it is not known.
+	Agent string   `json:"agent,omitempty"`
+	Cost  *float64 `json:"cost,omitempty"`
+	// Held lists the calls of a confirm that waits for the policy, and Ruled marks the policy's own word.
+	Held      []string `json:"held,omitempty"`
+	Ruled     bool     `json:"ruled,omitempty"`
+	Signed    bool     `json:"signed,omitempty"`
+	KeepGoing bool     `json:"keep_going,omitempty"`
 }
 
 // Show reads a run's timeline, and takes no lock.
@@ -64,25 +76,36 @@ func Show(dir runs.Dir, id string, now time.Time) (*Timeline, error) {
 	var open *runs.Pause
 	s, stop, err := look(dir, id, func(s *runs.State, e *runs.Event) {
 		steps := stepsOf(s, e)
-		if e.Decision != nil && open != nil {
+		if e.Decision != nil && open != nil && open != s.OpenPause() {
 			steps[0].WaitedMS = max(e.Time.Sub(open.Time).Milliseconds(), 0)
 		}
 		for _, step := range steps {
-			step.Time, step.Turn = e.Time, step.Turn+len(s.Turns)
-			t.Steps, t.WaitedMS = append(t.Steps, step), t.WaitedMS+step.WaitedMS
+			step.Time = e.Time
+			step.Turn += len(s.Turns)
+			t.Steps = append(t.Steps, step)
+			t.WaitedMS += step.WaitedMS
 		}
 		open = s.OpenPause()
 	})
 	if err != nil {
 		return nil, err
 	}
-	t.Result, t.Prompt, t.Began, t.ForkOf, t.Recorded = Summarize(s, stop), s.Prompt, s.Began, s.ForkOf, s.Settings.RecordedTools
+	t.State = s
+	t.Result = Summarize(s, stop)
+	t.Prompt = s.Prompt
+	t.Began = s.Began
+	t.ForkOf = s.ForkOf
+	t.Recorded = s.Settings.RecordedTools
+	pending := map[string]bool{}
+	for _, p := range t.Pending {
+		pending[p.ID] = true
+	}
 	for _, c := range s.Unfinished() {
 		step := callStep(c)
 		step.Turn = len(s.Turns)
 		if c.InFlight {
 			step.Status = "started"
-		} else if slices.ContainsFunc(t.Pending, func(p Pending) bool { return p.ID == c.ID }) {
+		} else if pending[c.ID] {
 			step.Status = "pending"
 		}
 		t.Steps = append(t.Steps, step)
@@ -108,28 +131,43 @@ func stepsOf(s *runs.State, e *runs.Event) []Step {
 	case e.Reply != nil:
 		r := e.Reply
 		step := Step{Kind: ModelStep, Name: r.Model, MS: r.MS, Tokens: r.Tokens, Text: r.Text, Status: "ok"}
+		step.Agent = s.Last().Role
+		step.Cost = r.Cost
 		if r.Miss != "" {
 			step.Status = runs.SchemaMismatch
 		}
 		return []Step{step}
 	case e.Attempt != nil:
 		a := e.Attempt
-		return []Step{{Kind: RetryStep, Turn: 1, Name: s.Settings.Model, MS: a.MS + a.WaitMS, Tokens: a.Tokens, Status: a.Code, Text: a.Message}}
+		return []Step{{
+			Kind: RetryStep, Turn: 1, Name: s.Settings.Model, MS: a.MS + a.WaitMS, Tokens: a.Tokens, Cost: a.Cost,
+			Status: a.Code, Text: a.Message,
+		}}
+	case e.Result != nil && e.Result.Code == runs.Queued:
+		step := callStep(s.Call(e.Result.ID))
+		step.Status = runs.Queued
+		step.PlanStep = e.Result.Step
+		step.Text = e.Result.Text
+		return []Step{step}
 	case e.Result != nil:
 		return []Step{callStep(s.Call(e.Result.ID))}
 	case e.Decision != nil:
-		d := e.Decision
-		steps := []Step{{Kind: DecisionStep, Name: d.Verb, By: d.By, Text: d.Reason, Approved: d.Approved, Digest: d.Digest, Standing: d.Standing}}
-		for _, r := range d.Results {
+		steps := []Step{decisionStep(s, e.Decision)}
+		for _, r := range e.Decision.Results {
 			steps = append(steps, callStep(s.Call(r.ID)))
 		}
 		return steps
 	case e.FollowUp != nil:
 		return []Step{{Kind: MessageStep, Turn: 1, Text: *e.FollowUp}}
 	case e.Cut != nil:
-		return note("results up to turn %d shortened to make room", e.Cut.Through)
+		return note("%s", Shortened(e.Cut))
 	case e.Settings != nil:
-		return note("settings changed: model %s, max_turns %d, token_budget %d", e.Settings.Model, e.Settings.MaxTurns, e.Settings.TokenBudget)
+		now, cost := e.Settings, ""
+		if now.MaxCost > 0 {
+			cost = fmt.Sprint(", max_cost ", now.MaxCost)
+		}
+		return note("settings changed: model %s, max_turns %d, token_budget %d%s",
+			now.Model, now.MaxTurns, now.TokenBudget, cost)
 	case e.Fork != nil:
 		return note("forked from %s by %s", e.Fork.From, e.Fork.RequestedBy)
 	case e.Pause != nil && e.Pause.Status == runs.Unknown:
@@ -140,8 +178,34 @@ func stepsOf(s *runs.State, e *runs.Event) []Step {
 	return nil
 }
 
+// Shortened says what a cut did.
+func Shortened(cut *runs.Cut) string {
+	switch {
+	case cut.Keep > 0:
+		return fmt.Sprintf("every result and argument shortened to about %d bytes to make room", cut.Keep)
+	case cut.Large > cut.Through:
+		return fmt.Sprintf("large results and arguments up to turn %d shortened to make room", cut.Large)
+	}
+	return fmt.Sprintf("results up to turn %d shortened to make room", cut.Through)
+}
+
+func decisionStep(s *runs.State, d *runs.Decision) Step {
+	step := Step{
+		Kind: DecisionStep, Name: d.Verb, By: d.By, Text: d.Reason, Approved: d.Approved, Digest: d.Digest,
+		Standing: d.Standing, Held: d.Held, Ruled: d.Ruled, Signed: d.Signature != "",
+		KeepGoing: d.KeepGoing && s.Format > 1, // in format 1 nobody chose it
+	}
+	if d.Edit != nil {
+		step.ID = d.Edit.ID
+		step.Arguments = d.Edit.Arguments
+	}
+	return step
+}
+
 func callStep(c *runs.Call) Step {
 	step := Step{Kind: CallStep, ID: c.ID, Name: c.Tool, Arguments: c.Arguments, Status: "unfinished"}
+	step.PlanStep = c.Step
+	step.EditedBy = c.EditedBy
 	if r := c.Result; r != nil {
 		step.Status, step.Text, step.MS, step.Attempts = r.Status(), r.Text, r.MS, r.Attempts
 	}

@@ -78,7 +78,8 @@ func (f *Front) Process() engine.Process { return f.ask.process(f.dir()) }
 // Report prints how a request ended, and returns its exit code as an error.
 func (f *Front) Report(e view.Ending) error {
 	if isPause(e.Ending) {
-		f.view.Pause(audit.Summarize(e.State, e.Stop))
+		f.view.Pause(e.State, e.Stop, f.progress, nil)
+		f.view.Left(e.State, e.Stop)
 	}
 	code := f.report(e, f.progress)
 	if e.Status == runs.Running { // the command was asked not to wait

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"agent/audit"
 	"agent/internal/engine"
 	"agent/internal/view"
 	"agent/loop"
@@ -47,17 +45,9 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, first opening) error {
 	defer s.Close()
 
 	out, err := first(ctx, s)
-	var person view.Person
-	for err == nil && isPause(out) {
-		a.view.Pause(audit.Summarize(s.State, out.Stop))
-		if out.Status == runs.Unknown || !f.canAsk(s) {
-			break
-		}
-		var d *loop.Intent
-		if d, err = person.Decide(ctx); d == nil {
-			break
-		}
-		out, err = s.Decide(ctx, *d)
+	if err == nil {
+		talk := talk{view: &a.view, progress: progress, session: s, mayAsk: !f.noInput}
+		out, err = talk.through(ctx, out)
 	}
 	if err != nil && s.ID == "" {
 		return err
@@ -65,16 +55,12 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, first opening) error {
 	if err != nil {
 		out = loop.Ending{Stop: *runs.AsStop(err)}
 	}
-	return a.report(view.Ending{Ending: out, ID: s.ID, State: s.State, Decided: s.Request.Decision != nil}, progress)
-}
-
-func isPause(out loop.Ending) bool { return out.Status == runs.Waiting || out.Status == runs.Unknown }
-
-// canAsk reports whether someone who may decide is at the terminal.
-func (f *runFlags) canAsk(s *engine.Session) bool {
-	approvers := s.State.Agent.Approvers
-	mayDecide := len(approvers) == 0 || slices.Contains(approvers, s.User)
-	return mayDecide && !f.noInput && view.IsTerminal(os.Stdin) && view.IsTerminal(os.Stderr)
+	isLast := func() bool {
+		last, err := s.RunID(engine.Last)
+		return err == nil && last == s.ID
+	}
+	ending := view.Ending{Ending: out, ID: s.ID, State: s.State, Decided: s.Request.Decision != nil, IsLast: isLast}
+	return a.report(ending, progress)
 }
 
 func (a *app) report(e view.Ending, progress *view.Progress) exitCode {

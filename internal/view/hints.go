@@ -27,7 +27,7 @@ func (h *Hints) command(verb, id string, more ...string) string {
 	} else if h.RunsDir != "" {
 		words = append(words, "--runs-dir", h.RunsDir)
 	}
-	if verb == "resume" {
+	if verb == "resume" || verb == "ask" {
 		words = append(words, h.Again...)
 	}
 	return shellWords(append(words, more...))
@@ -77,4 +77,17 @@ func next(s *runs.State, stop *runs.Stop) string {
 		return "when that is mended, go on with" + resume
 	}
 	return stop.Hint + "; then" + resume
+}
+
+// onward is the command that takes on a run which stopped with no error and no pause, if there is one.
+func (h *Hints) onward(e Ending) string {
+	switch {
+	case e.Status == runs.Applied:
+		return h.command("resume", e.ID)
+	case e.Status != runs.Done || h.Spell != nil:
+		return ""
+	case e.IsLast != nil && e.IsLast():
+		return h.command("ask", "-c", "MESSAGE")
+	}
+	return h.command("ask", "-c --run-id "+e.ID, "MESSAGE")
 }

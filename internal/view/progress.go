@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"agent/audit"
 	"agent/runs"
@@ -14,18 +15,20 @@ import (
 
 // Progress shows a run as it goes. The zero value shows nothing.
 type Progress struct {
-	// stream puts the model's text on stdout as it comes; progress puts a line a
-	// turn on stderr, and live keeps a status line under those.
-	stream, progress, live, warnings bool
-	began                            time.Time
-	// showedAnswer is true if the last reply went to stdout.
-	showedAnswer bool
+	// stream puts the model's text on stdout as it comes. progress puts a line a turn
+	// on stderr, or a line a call if it is watched; live keeps a status line under those.
+	stream, progress, watched, live, warnings bool
+	began                                     time.Time
+	// showedText is true if the last reply went to stdout.
+	showedText bool
 
 	mu      sync.Mutex
 	ticking *time.Timer
 	// drawn is true while the status line is on screen, and midLine while
 	// streamed text is, with no newline after it.
-	drawn, midLine      bool
+	drawn, midLine bool
+	// held is the end of the streamed text, which cannot be escaped without what follows.
+	held                string
 	ended               int
 	turn, spent, budget int
 	running             []*runs.Call
@@ -34,8 +37,8 @@ type Progress struct {
 // NewProgress shows the model's text if stdout is a terminal, and the other two on stderr.
 func NewProgress(text, progress, warnings bool) *Progress {
 	return &Progress{
-		stream: text && IsTerminal(os.Stdout), progress: progress, live: progress && canDraw(os.Stderr),
-		warnings: warnings, began: time.Now(),
+		stream: text && IsTerminal(os.Stdout), progress: progress, watched: progress && IsTerminal(os.Stderr),
+		live: progress && canDraw(os.Stderr), warnings: warnings, began: time.Now(),
 	}
 }
 
@@ -87,8 +90,9 @@ func (p *Progress) clear() {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
 	if p.midLine {
-		fmt.Println()
+		fmt.Println(audit.Escape(p.held))
 	}
+	p.held = ""
 	p.drawn, p.midLine = false, false
 }
 
@@ -101,9 +105,15 @@ func (p *Progress) Text(delta string) {
 	if p.drawn {
 		p.clear()
 	}
-	fmt.Print(audit.Escape(delta))
-	p.midLine = !strings.HasSuffix(delta, "\n")
+	text := p.held + delta
+	whole := strings.TrimRightFunc(text, func(r rune) bool { return unicode.IsSymbol(r) || isJoiner(r) })
+	p.held = text[len(whole):]
+	fmt.Print(audit.Escape(whole))
+	p.midLine = !strings.HasSuffix(text, "\n")
 }
+
+// isJoiner is true of what may stand inside an emoji, which a server may send in parts.
+func isJoiner(r rune) bool { return unicode.In(r, unicode.Join_Control, unicode.Variation_Selector) }
 
 func (p *Progress) Calling(c *runs.Call) {
 	p.mu.Lock()
@@ -131,13 +141,17 @@ func (p *Progress) Recorded(s *runs.State, e *runs.Event) {
 	p.follow(s)
 	if e.Reply != nil || e.Attempt != nil {
 		p.clear()
-		p.showedAnswer = p.stream && e.Reply != nil
+		p.showedText = p.stream && e.Reply != nil
 	}
 	if !p.progress {
 		return
 	}
 	if e.Cut != nil {
-		p.note(s, fmt.Sprintf("shortened the results up to turn %d to make room", e.Cut.Through))
+		p.note(s, audit.Shortened(e.Cut))
+	}
+	if p.watched {
+		p.calls(s, e)
+		return
 	}
 	for ; p.ended < s.Ended; p.ended++ {
 		p.note(s, turnLine(s.Turns[p.ended]))
@@ -147,7 +161,7 @@ func (p *Progress) Recorded(s *runs.State, e *runs.Event) {
 // note prints a line of progress. A log has no closing line to name the run, so each line does.
 func (p *Progress) note(s *runs.State, line string) {
 	p.clear()
-	if !p.live {
+	if !p.watched {
 		line = s.ID + " " + line
 	}
 	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(dim, audit.Escape(line)))
@@ -160,26 +174,25 @@ func turnLine(t *runs.Turn) string {
 		parts = append(parts, fmt.Sprintf("%s %s %s", audit.OneLine(c.Tool),
 			audit.Clip(audit.Readable(c.Arguments), 40), c.Result.Status()))
 	}
-	if t.Reply.Miss != "" {
-		parts = []string{"an answer that fails the schema"}
+	if t.Steps != nil {
+		parts = []string{"a plan of " + Plural(len(t.Steps), "step") + ": " + outcomes(t.Steps)}
+	} else if t.Reply.Miss != "" {
+		parts = []string{missed}
 	} else if parts == nil {
 		parts = []string{"answer"}
 	}
 	return fmt.Sprintf("turn %d: %s (%d tokens, %s)", t.N, strings.Join(parts, ", "), tokens.Total, seconds(took))
 }
 
-// sumUp prints the closing line.
-func (p *Progress) sumUp(r audit.Result) {
-	if !p.live {
-		return
+const missed = "an answer that fails the schema"
+
+// outcomes counts the calls that have ended in each way.
+func outcomes(calls []*runs.Call) string {
+	var statuses []string
+	for _, c := range calls {
+		statuses = append(statuses, c.Result.Status())
 	}
-	parts := []string{r.Status, Plural(*r.Turns, "turn"), Plural(r.Tokens.Total, "token")}
-	if len(r.Writes) > 0 {
-		made := len(slices.DeleteFunc(slices.Clone(r.Writes), func(c audit.Call) bool { return c.Status != "ok" }))
-		parts = append(parts, fmt.Sprintf("%d of %s made", made, Plural(len(r.Writes), "write")))
-	}
-	parts = append(parts, seconds(time.Since(p.began)), r.RunID)
-	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(dim, strings.Join(parts, " · ")))
+	return tally(statuses)
 }
 
 func thousands(n int) string {

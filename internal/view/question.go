@@ -1,53 +1,149 @@
 package view
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/term"
 
 	"agent/loop"
 	"agent/runs"
 )
 
-// Person is whoever is at stdin.
-type Person struct{ lines chan string }
+// Person is whoever is at the terminal.
+type Person struct {
+	history term.History
+	// drafts are the files of edits that have not been taken, by the ids of their calls.
+	drafts map[string]string
+}
 
-// Decide asks about the pause just shown. It returns nil if the person leaves it open.
-func (p *Person) Decide(ctx context.Context) (*loop.Intent, error) {
-	// A yes typed twice at the last question must not answer this one.
-	for len(p.lines) > 0 {
-		<-p.lines
+// Reply is what a person says to a run that has stopped. The zero value leaves it so.
+type Reply struct {
+	// Intents holds one decision, or an edit for each call that was changed.
+	Intents []loop.Intent
+	// Always names the tools to confirm unasked from now on.
+	Always []string
+	// Answer is for the model's question.
+	Answer string
+}
+
+const (
+	approvePrompt = " y [ids], a(lways), e(dit), n [why], Enter to wait: "
+	approveHelp   = "y all, y %s only that, a always these tools, e edit, n reject, Enter wait"
+	settlePrompt  = " done, failed, retry, Enter to wait: "
+	settleHelp    = "done if it happened; if not, retry runs it again and failed gives it up"
+)
+
+// Ask puts the pause or the question that was just shown. Its only error is an interruption.
+func (p *Person) Ask(ctx context.Context, s *runs.State) (Reply, error) {
+	colour := styleOf(os.Stderr)
+	open := s.OpenPause()
+	if open == nil {
+		line, err := p.readLine(ctx, colour.paint(bold, "Answer")+" (Enter to wait): ")
+		return Reply{Answer: strings.TrimSpace(line)}, err
 	}
-	if p.lines == nil {
-		p.lines = make(chan string, 64)
-		go func() {
-			for in := bufio.NewScanner(os.Stdin); in.Scan(); {
-				p.lines <- in.Text()
-			}
-			close(p.lines)
-		}()
+	prompt, understand := colour.paint(bold, "Approve?")+approvePrompt, p.approval
+	if open.Status == runs.Unknown {
+		prompt, understand = colour.paint(bold, "Approve an outcome?")+settlePrompt, settlement
+		fmt.Fprintln(os.Stderr, "\nlook first:\n"+settleHelp)
 	}
-	for {
-		fmt.Fprint(os.Stderr, "\n", styleOf(os.Stderr).paint(bold, "Approve?"), " y, n [why], Enter to wait: ")
-		select {
-		case line := <-p.lines:
-			word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-			switch word = strings.ToLower(strings.TrimRight(word, ",:")); {
-			case word == "":
-				return nil, nil
-			case (word == "y" || word == "yes") && reason == "":
-				return &loop.Intent{Verb: runs.Confirm}, nil
-			case word == "n" || word == "no":
-				return &loop.Intent{Verb: runs.Reject, Reason: strings.TrimSpace(reason)}, nil
-			}
-		case <-ctx.Done():
-			fmt.Fprintln(os.Stderr)
-			if runs.AsStop(context.Cause(ctx)).Status == runs.Limit {
-				return nil, nil // the run has already stopped, as waiting
-			}
-			return nil, context.Cause(ctx)
+	for ctx.Err() == nil {
+		line, err := p.readLine(ctx, prompt)
+		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if word == "" {
+			return Reply{}, err
+		}
+		word = strings.ToLower(strings.TrimRight(word, ",:"))
+		if reply, ok := understand(ctx, s, word, strings.TrimSpace(rest)); ok {
+			return reply, nil
 		}
 	}
+	return Reply{}, interruption(context.Cause(ctx))
+}
+
+func decision(in loop.Intent) Reply { return Reply{Intents: []loop.Intent{in}} }
+
+// approval reads a line that was typed at a waiting pause. If that decides nothing, it says why.
+func (p *Person) approval(ctx context.Context, s *runs.State, word, rest string) (Reply, bool) {
+	pending := s.OpenPause().IDs()
+	ids := strings.FieldsFunc(rest, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if rest == "" {
+		ids = nil
+	}
+	switch word {
+	case "y", "yes":
+		return decision(loop.Intent{Verb: runs.Confirm, Only: ids}), allPending(ids, pending)
+	case "n", "no":
+		return decision(loop.Intent{Verb: runs.Reject, Reason: rest}), true
+	case "e", "edit":
+		if !allPending(ids, pending) {
+			return Reply{}, false
+		}
+		var calls []*runs.Call
+		for _, id := range pending {
+			if ids == nil || slices.Contains(ids, id) {
+				calls = append(calls, s.Call(id))
+			}
+		}
+		return p.amendment(ctx, calls)
+	case "a", "always":
+		if rest != "" {
+			break
+		}
+		reply := decision(loop.Intent{Verb: runs.Confirm})
+		for _, id := range pending {
+			reply.Always = appendNew(reply.Always, s.Call(id).Tool)
+		}
+		return reply, true
+	}
+	fmt.Fprintf(os.Stderr, approveHelp+"\n", pending[0])
+	return Reply{}, false
+}
+
+// allPending reports whether the ids, which may be nil, name pending calls. If not, it says so.
+func allPending(ids, pending []string) bool {
+	stray := slices.IndexFunc(ids, func(id string) bool { return !slices.Contains(pending, id) })
+	if stray < 0 && (ids == nil || len(ids) > 0) {
+		return true
+	}
+	why := "that names no call"
+	if stray >= 0 {
+		why = fmt.Sprintf("%.20q is not the id of a pending call", ids[stray])
+	}
+	Warn(why + "; the ids are " + gist(strings.Join(pending, ","), 60))
+	return false
+}
+
+func (p *Person) amendment(ctx context.Context, calls []*runs.Call) (reply Reply, ok bool) {
+	edits, err := p.edit(ctx, calls)
+	if err != nil {
+		Warn(err.Error())
+		p.Kept()
+	} else if edits == nil {
+		Warn("nothing was changed")
+	}
+	for _, edit := range edits {
+		reply.Intents = append(reply.Intents, loop.Intent{Verb: runs.Amend, Edit: &edit})
+	}
+	return reply, edits != nil
+}
+
+// Kept says that an edit which was turned down is not lost.
+func (p *Person) Kept() {
+	if len(p.drafts) > 0 {
+		fmt.Fprintln(os.Stderr, "hint: the same e opens your text again")
+	}
+}
+
+func settlement(_ context.Context, _ *runs.State, word, rest string) (Reply, bool) {
+	verbs := map[string]string{"done": runs.SettleDone, "failed": runs.SettleFailed, "retry": runs.SettleRetry}
+	verb, ok := verbs[word]
+	if !ok {
+		fmt.Fprintln(os.Stderr, settleHelp)
+	}
+	return decision(loop.Intent{Verb: verb, Reason: rest}), ok
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agent/audit"
@@ -91,20 +90,21 @@ func (v *View) Scores(r *eval.Report, repeat int) error {
 		rows = append(rows, line)
 	}
 	var b strings.Builder
+	p := pageFor(os.Stdout)
 	b.WriteString(table(rows, columns(os.Stdout), styleOf(os.Stdout)))
 	if r.Baseline != nil {
 		b.WriteString("\n" + table(changes(r.Baseline), columns(os.Stdout), styleOf(os.Stdout)))
 	}
 	fmt.Fprintf(&b, "\n%d passed, %d failed: %.3g%% success\n", r.Passed, r.Failed, 100*r.SuccessRate)
-	field(&b, "model", audit.OneLine(strings.Join(models, ", ")), false)
-	field(&b, "tool calls", fmt.Sprint(r.ToolCalls), false)
-	field(&b, "latency", fmt.Sprintf("mean %s, p95 %s", briefMS(r.MeanMS), briefMS(r.P95MS)), false)
-	field(&b, "retries", fmt.Sprint(r.Retries), false)
-	field(&b, "tokens", inAndOut(r.Tokens), false)
+	b.WriteString(p.field("model", audit.OneLine(strings.Join(models, ", "))))
+	b.WriteString(p.field("tool calls", fmt.Sprint(r.ToolCalls)))
+	b.WriteString(p.field("latency", fmt.Sprintf("mean %s, p95 %s", briefMS(r.MeanMS), briefMS(r.P95MS))))
+	b.WriteString(p.field("retries", fmt.Sprint(r.Retries)))
+	b.WriteString(p.field("tokens", inAndOut(r.Tokens)))
 	if r.Cost != nil {
-		field(&b, "cost", strconv.FormatFloat(*r.Cost, 'f', -1, 64), false)
+		b.WriteString(p.field("cost", money(*r.Cost)))
 	}
-	field(&b, "writes without approval", fmt.Sprint(r.Unapproved), false)
+	b.WriteString(p.field("writes without approval", fmt.Sprint(r.Unapproved)))
 	_, err := fmt.Print(b.String())
 	return err
 }

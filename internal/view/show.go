@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -11,21 +12,28 @@ import (
 	"agent/runs"
 )
 
-func newPage(markdown bool) *page {
-	if markdown {
-		return &page{markdown: true, width: 110}
-	}
-	return &page{width: columns(os.Stdout), colour: styleOf(os.Stdout)}
-}
-
 // Timeline prints a run step by step.
 func (v *View) Timeline(t *audit.Timeline, markdown bool) error {
 	if v.JSON {
 		return PrintJSON(t)
 	}
 	p := newPage(markdown)
-	p.timeline(t)
+	p.timeline(t, &v.Hints)
 	_, err := fmt.Print(p.String())
+	return err
+}
+
+// Diff prints a run's file writes as a patch: byte for byte, unless a person is reading.
+func (v *View) Diff(s *runs.State) error {
+	text := audit.Patch(s)
+	if text == "" {
+		fmt.Fprintf(os.Stderr, "run %s has no file write, pending or made\n", s.ID)
+	}
+	if !IsTerminal(os.Stdout) {
+		_, err := io.WriteString(os.Stdout, text)
+		return err
+	}
+	_, err := fmt.Print(pageFor(os.Stdout).diff(parseDiff(text)))
 	return err
 }
 
@@ -52,21 +60,49 @@ func (v *View) Turn(id string, turn int, sent []audit.Said, reply audit.Said, ma
 		for _, c := range m.Calls {
 			lines = append(lines, callLine(c.ID, c.Tool, c.Arguments))
 		}
-		p.quote(label, strings.TrimPrefix(strings.Join(lines, "\n"), "\n"))
+		p.label(label)
+		p.add("text", p.verbatim(strings.TrimPrefix(strings.Join(lines, "\n"), "\n")))
 	}
 	_, err := fmt.Print(p.String())
 	return err
 }
 
-func (p *page) timeline(t *audit.Timeline) {
+func (p *page) timeline(t *audit.Timeline, hints *Hints) {
 	p.title(t.RunID, t.Status, statusColours[t.Status])
 	p.quote("prompt", head(t.Prompt))
-	if len(t.Steps) > 0 {
-		p.block("steps", table(p.steps(t), p.width, p.colour))
+	paused := len(t.Pending) > 0 || t.Status == runs.Asking
+	// A reviewer reads a page from the top, and a terminal shows the end.
+	if paused && p.markdown {
+		p.open(t, hints)
 	}
+	if rows := p.steps(t); len(rows) > 0 {
+		p.block("steps", table(rows, p.width, p.colour))
+	}
+	p.block("summary", p.summary(t))
+	if paused && !p.markdown {
+		p.open(t, hints)
+	}
+	if t.Status == runs.Done {
+		p.label("answer")
+		p.add("text", p.verbatim(t.Answer))
+	}
+}
+
+func (p *page) open(t *audit.Timeline, hints *Hints) {
+	shown := newPause(t.State, t.Result)
+	p.pause(shown)
+	p.block("next", strings.TrimPrefix(p.notes(shown), "\n")+hints.ways(t.State, t.Result))
+}
+
+func (p *page) summary(t *audit.Timeline) string {
 	var b strings.Builder
-	field(&b, "began", clock(t.Began)+", by "+audit.OneLine(t.RequestedBy), false)
-	field(&b, "tokens", inAndOut(*t.Tokens)+", in "+Plural(*t.Turns, "turn"), false)
+	add := func(label, value string) { b.WriteString(p.field(label, audit.OneLine(value))) }
+	add("began", clock(t.Began)+", by "+t.RequestedBy)
+	add("agent", t.Agent)
+	add("tokens", inAndOut(*t.Tokens)+", in "+Plural(*t.Turns, "turn"))
+	if t.Cost != nil {
+		add("cost", money(*t.Cost))
+	}
 	if s := t.Slowest; s != nil {
 		what := fmt.Sprint("the model in turn ", s.Turn)
 		switch s.Kind {
@@ -75,35 +111,26 @@ func (p *page) timeline(t *audit.Timeline) {
 		case audit.RetryStep:
 			what = fmt.Sprint("a failed request of turn ", s.Turn)
 		}
-		field(&b, "slowest", briefMS(s.MS)+", "+audit.OneLine(what), false)
+		add("slowest", briefMS(s.MS)+", "+what)
 	}
 	if t.WaitedMS > 0 {
-		field(&b, "waited for decisions", briefMS(t.WaitedMS), false)
+		add("waited for decisions", briefMS(t.WaitedMS))
+	}
+	add("changed", strings.Join(changedFiles(t.State), ", "))
+	if t.Queued > 0 {
+		add("queued", Plural(t.Queued, "step")+", not yet offered for approval")
 	}
 	if !t.ExpiresAt.IsZero() {
-		field(&b, "approval", expiry(t.ExpiresAt, time.Now()), false)
+		add("approval", expiry(t.ExpiresAt, time.Now()))
 	}
-	field(&b, "digest", t.Digest, false)
+	add("digest", t.Digest)
 	if t.Error != nil {
-		field(&b, "cause", audit.OneLine(t.Error.Message), false)
+		add("cause", t.Error.Message)
 	}
 	if t.Recorded {
-		field(&b, "note", recordedNote, false)
+		add("note", recordedNote)
 	}
-	p.block("summary", b.String())
-	for _, c := range t.Pending {
-		b.Reset()
-		field(&b, "tool", c.Tool, false)
-		field(&b, "arguments", audit.Readable(c.Arguments), false)
-		field(&b, "command", shellWords(c.Command), false)
-		field(&b, "risk", c.Risk, false)
-		field(&b, "key", c.Key, false)
-		field(&b, "preview", c.Preview, false)
-		p.block("pending "+c.ID, b.String())
-	}
-	if t.Status == runs.Done {
-		p.quote("answer", t.Answer)
-	}
+	return b.String()
 }
 
 // head keeps a piped-in prompt from burying the rest of the page.
@@ -116,63 +143,3 @@ func head(text string) string {
 }
 
 func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
-
-func (p *page) steps(t *audit.Timeline) (rows []row) {
-	for _, s := range t.Steps {
-		r, text := row{cells: make([]string, 4)}, audit.OneLine(s.Text)
-		if s.Kind == audit.ModelStep || s.Kind == audit.RetryStep || s.Attempts > 0 {
-			r.cells[1], r.cells[2] = bar(s.MS, t.Slowest.MS, min(p.width/10, 10)), briefMS(s.MS)
-		}
-		detail := func(label, text string) {
-			if text != "" {
-				r.notes = append(r.notes, audit.Clip("  "+label+": "+text, p.width-2))
-			}
-		}
-		switch s.Kind {
-		case audit.ModelStep:
-			r.cells[0], r.cells[3] = fmt.Sprint("turn ", s.Turn), inAndOut(s.Tokens)+" · "+audit.OneLine(s.Name)
-			if s.Status != "ok" {
-				detail("fails the schema", text)
-			} else if t.Status != runs.Done || s.Turn < *t.Turns {
-				detail("said", text)
-			}
-		case audit.RetryStep:
-			r.cells[0], r.cells[3], r.colour = fmt.Sprint("turn ", s.Turn), "retry: "+text, yellow
-		case audit.CallStep:
-			r.cells[0], r.cells[3] = "  "+s.ID, strings.TrimPrefix(callLine(s.ID, s.Name, s.Arguments), s.ID+" ")
-			status := audit.OneLine(s.Status)
-			if s.Attempts > 1 {
-				status += " after " + Plural(s.Attempts, "attempt")
-			}
-			if detail(status, text); text == "" {
-				r.notes = []string{"  " + status}
-			}
-			if s.Status != "ok" {
-				r.colour = yellow
-			}
-		case audit.DecisionStep:
-			r = row{whole: "  " + decided(s), colour: cyan, notes: []string{"  at " + clock(s.Time)}}
-			if s.WaitedMS >= 1000 {
-				r.notes[0] += ", after " + briefMS(s.WaitedMS)
-			}
-		case audit.MessageStep:
-			r = row{whole: audit.Clip("user: "+text, p.width), colour: bold}
-		default:
-			r = row{whole: audit.Clip("note: "+text, 3*p.width), colour: dim}
-		}
-		rows = append(rows, r)
-	}
-	return rows
-}
-
-// decided is never clipped: who decided what is the point of the page.
-func decided(s audit.Step) string {
-	text := strings.TrimSpace("decision: " + s.Name + " " + strings.Join(s.Approved, ","))
-	if s.By != "" {
-		text += " by " + s.By
-	}
-	if s.Standing && s.By != "" {
-		text += " (standing)"
-	}
-	return audit.OneLine(strings.TrimSuffix(text+": "+s.Text, ": "))
-}

@@ -19,12 +19,13 @@ import (
 type style bool
 
 const (
-	bold   = "1"
-	dim    = "2"
-	red    = "31"
-	green  = "32"
-	yellow = "33"
-	cyan   = "36"
+	bold     = "1"
+	dim      = "2"
+	reversed = "7"
+	red      = "31"
+	green    = "32"
+	yellow   = "33"
+	cyan     = "36"
 )
 
 // IsTerminal reports whether a person is at f.
@@ -36,7 +37,7 @@ func canDraw(f *os.File) bool { return IsTerminal(f) && os.Getenv("TERM") != "du
 func styleOf(f *os.File) style { return style(canDraw(f) && os.Getenv("NO_COLOR") == "") }
 
 func (s style) paint(colour, text string) string {
-	if !s || colour == "" {
+	if !s || colour == "" || text == "" {
 		return text
 	}
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"
@@ -48,6 +49,12 @@ func columns(f *os.File) int {
 		return width
 	}
 	return 160
+}
+
+// height is that of the terminal at f, or 0 for a log.
+func height(f *os.File) int {
+	_, rows, _ := term.GetSize(int(f.Fd()))
+	return max(rows, 0)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -62,11 +69,13 @@ func shellWords(words []string) string {
 		case strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsGraphic(r) }):
 			quoted[i] = "$'" + strings.ReplaceAll(escaped[1:len(escaped)-1], "'", `\'`) + "'"
 		default:
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			quoted[i] = singleQuoted(word)
 		}
 	}
 	return strings.Join(quoted, " ")
 }
+
+func singleQuoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // escapeJSON gives the same JSON value with nothing in it that a terminal obeys.
 func escapeJSON(text []byte) string {
@@ -84,6 +93,9 @@ func escapeJSON(text []byte) string {
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1fs", d.Seconds()) }
+
+// money has no currency, since neither a server nor a price names one.
+func money(cost float64) string { return strconv.FormatFloat(cost, 'f', -1, 64) }
 
 // Plural counts a noun.
 func Plural(n int, noun string) string {

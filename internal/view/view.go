@@ -27,6 +27,8 @@ type Ending struct {
 	State *runs.State
 	// Decided is true if the request held a decision.
 	Decided bool
+	// IsLast, if set, reports whether ask -c would take this run.
+	IsLast func() bool
 }
 
 // Result reports an ending. Its error, which it has shown, is that stdout did not take the result.
@@ -43,7 +45,7 @@ func (v *View) Result(e Ending, progress *Progress) (err error) {
 	}
 	if v.JSON {
 		err = PrintJSON(result)
-	} else if e.Status == runs.Done && !progress.showedAnswer {
+	} else if e.Status == runs.Done && !progress.showedText {
 		err = printAnswer(result.Answer)
 	}
 	stored := e.State != nil && e.State.Lines > 0
@@ -56,7 +58,7 @@ func (v *View) Result(e Ending, progress *Progress) (err error) {
 		v.complain(&e.Stop, e.ID)
 	}
 	if stored {
-		progress.sumUp(result)
+		progress.sumUp(e, result, &v.Hints)
 	}
 	if err != nil {
 		v.Complain(runs.Stopf(runs.Failed, "io", "cannot print the result: %v", err).

@@ -1,0 +1,84 @@
+package view
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"agent/runs"
+)
+
+// quiet is how long the keyboard must rest before a question is shown. A key that is held down repeats faster.
+const quiet = 50 * time.Millisecond
+
+const ctrlC = 3
+
+// keyboard reads stdin only while someone waits for it, so that it takes nothing
+// from an editor or from ssh-keygen, and gives up when its context ends.
+type keyboard struct{ ctx context.Context }
+
+func (k keyboard) Read(buffer []byte) (int, error) {
+	for k.ctx.Err() == nil {
+		if !hasInput(quiet) {
+			continue
+		}
+		n, err := readInput(k.ctx, buffer)
+		if bytes.IndexByte(buffer[:n], ctrlC) >= 0 { // a raw terminal sends no signal
+			return 0, runs.Stopf(runs.Interrupted, "sigint", "stopped by Ctrl-C")
+		}
+		return n, err
+	}
+	return 0, context.Cause(k.ctx)
+}
+
+// readLine throws away whatever was typed so far, shows the prompt and reads one
+// line. Ctrl-D, a hang-up and the timeout give an empty one: the run has stopped already.
+func (p *Person) readLine(ctx context.Context, prompt string) (string, error) {
+	line, err := p.readRaw(ctx, prompt)
+	if err == nil {
+		return line, nil
+	}
+	fmt.Fprintln(os.Stderr)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return "", interruption(err)
+}
+
+// interruption returns err if that is one, and else nil.
+func interruption(err error) error {
+	if runs.AsStop(err).Status == runs.Interrupted {
+		return err
+	}
+	return nil
+}
+
+func (p *Person) readRaw(ctx context.Context, prompt string) (string, error) {
+	fd := int(os.Stdin.Fd())
+	// Raw mode comes first, since until then a half-typed line cannot be read.
+	before, err := term.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(fd, before) }() // it fails only once the terminal is gone
+	if err := discardInput(keyboard{ctx}); err != nil {
+		return "", err
+	}
+	editor := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{keyboard{ctx}, os.Stderr}, prompt)
+	if p.history == nil {
+		p.history = editor.History
+	}
+	editor.History = p.history
+	if err := editor.SetSize(columns(os.Stderr), height(os.Stderr)); err != nil {
+		return "", err
+	}
+	return editor.ReadLine()
+}
