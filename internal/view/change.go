@@ -74,7 +74,7 @@ func (c *change) describe(tool *runs.Tool, p audit.Pending, previews []string) {
 	c.key = p.Key
 	arguments := members(p.Arguments)
 	isShown := func(member) bool { return false }
-	if writesFile(tool) && p.Preview != "" {
+	if writesFile(tool) && tool.Preview == nil && p.Preview != "" { // its own preview command prints no patch
 		named := textOf(p.Arguments, "path")
 		c.file = cmp.Or(p.File, named) // a pause of format 1 names no file
 		if len(previews) > 1 {
