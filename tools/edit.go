@@ -89,8 +89,9 @@ func (c *change) index(plain, text string, start int) int {
 		i := sort.Search(len(c.secrets), func(i int) bool { return c.secrets[i].to > at })
 		return i < len(c.secrets) && c.secrets[i].from < at
 	}
+	needle := newNeedle([]byte(text))
 	for at := start; at <= len(plain); at++ {
-		i := strings.Index(plain[at:], text)
+		i := needle.index(readOnly(plain[at:]))
 		if i < 0 {
 			break
 		}

@@ -3,6 +3,7 @@ package tools
 import (
 	"bytes"
 	"strings"
+	"unsafe"
 )
 
 // The bytes of code and prose, roughly from the commonest down.
@@ -31,6 +32,10 @@ func newNeedle(text []byte) needle {
 	}
 	return n
 }
+
+// readOnly lends a text's bytes to a search. A copy of the file for each would
+// be much of what a plan of many edits costs.
+func readOnly(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
 // index is as bytes.Index.
 func (n needle) index(data []byte) int {

@@ -92,7 +92,7 @@ func secretsIn(text string, secrets [][]byte) []span {
 	for i, secret := range secrets {
 		plain[i] = []byte(withLF(string(secret)))
 	}
-	return findSecrets([]byte(withLF(text)), plain)
+	return findSecrets(readOnly(withLF(text)), plain)
 }
 
 // load returns a file as the view has it, or else as the disk does.
@@ -138,6 +138,13 @@ func (d *document) exact() string {
 	return d.text
 }
 
+func (d *document) encoded() (string, error) {
+	if isUTF16(d.encoding) {
+		return d.encoding.NewEncoder().String(d.text)
+	}
+	return d.exact(), nil
+}
+
 // diff returns the change as a patch, with secrets masked.
 func (c *change) diff(secrets [][]byte) string {
 	masked := func(text string, from, to int) string {
@@ -151,7 +158,7 @@ func (c *change) diff(secrets [][]byte) string {
 
 // apply puts a whole new file in the old one's place, so that a crash leaves one or the other.
 func (f *folder) apply(c *change) error {
-	data, err := c.after.encoding.NewEncoder().String(c.after.text)
+	data, err := c.after.encoded()
 	dir, old := filepath.Dir(c.name), c.before.info
 	if err := cmp.Or(err, f.MkdirAll(dir, 0o777)); err != nil {
 		return err
