@@ -3,6 +3,9 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,16 +14,27 @@ import (
 	"testing"
 
 	"agent/internal/scripted"
+	"agent/runs"
 )
 
 // hostileText tries a shell, a runner, a file of outputs, a terminal and a Markdown renderer.
 const hostileText = "$(echo EXPAN)DED `echo EXPAN`DED \"; echo EXPAN\"\"DED '$HOME' ${{ secrets.OPENAI_API_KEY }}\n" +
+	"$OPENAI_API_KEY\n" +
 	"::add-mask::PWNED\n##[error]PWNED\ndigest=PWNED\nPLAN_DIGEST=PWNED\n" +
 	"\x1b[0Ksection_start:1:PWNED[collapsed=true]\r\x1b[0K\n```\n</details><img src=x>\n# PWNED 西安"
 
-func announcement(text string) scripted.Reply {
-	arguments, _ := json.Marshal(map[string]string{"text": text})
-	return scripted.Reply{Text: text, Calls: []scripted.Call{{Tool: "announce", Arguments: string(arguments)}}}
+// fiveSteps opens an issue, and in two more turns comments on it four times.
+func fiveSteps() []scripted.Reply {
+	text, _ := json.Marshal(hostileText)
+	comment := func(n int) scripted.Call {
+		return scripted.Call{Tool: "comment", Arguments: fmt.Sprintf(`{"number":"{{step1.number}}","body":"change %d"}`, n)}
+	}
+	return []scripted.Reply{
+		{Calls: []scripted.Call{{Tool: "open_issue", Arguments: `{"title":"1.2","body":` + string(text) + `}`}}},
+		{Calls: []scripted.Call{comment(1), comment(2), comment(3)}},
+		{Calls: []scripted.Call{comment(4)}},
+		{Text: hostileText},
+	}
 }
 
 // pipeline is one forge's pair of jobs.
@@ -38,25 +52,31 @@ func TestPlanAndApply(t *testing.T) {
 			t.Skipf("the recipes use %s, which is not installed", program)
 		}
 	}
-	write := announcement(hostileText)
+	write := fiveSteps()
 	cases := []struct {
-		name  string
-		reply scripted.Reply
+		name    string
+		replies []scripted.Reply
 		// code is the plan job's exit code.
 		code int
 		then func(*pipeline)
 	}{
 		{"approved, then run again", write, 0, func(p *pipeline) {
-			p.wants("apply", 0, "", 1)
-			if got := p.posts[0]; got != write.Calls[0].Arguments+"\n" {
-				p.t.Errorf("the webhook got %q", got)
+			p.wants("apply", 0, "", 5)
+			issue := strings.TrimPrefix(p.posts[0], "/tracker/issues ")
+			if !runs.SameJSON([]byte(issue), []byte(write[0].Calls[0].Arguments)) {
+				p.t.Errorf("the tracker got %q", p.posts[0])
+			}
+			for n := 1; n < 5; n++ {
+				if want := fmt.Sprintf(`/tracker/issues/42/comments {"body":"change %d"}`, n); p.posts[n] != want {
+					p.t.Errorf("the tracker got %q, want %q", p.posts[n], want)
+				}
 			}
 			if journal := p.journal("applied"); !bytes.Contains(*journal, []byte(`"verb":"confirm","by":"ana"`)) {
 				p.t.Errorf("the journal does not name the reviewer:\n%s", *journal)
 			}
 			p.reruns++
-			p.wants("apply", 1, "Refusing a re-run", 1)
-			p.wants("plan", 1, "Refusing a re-run", 1)
+			p.wants("apply", 1, "Refusing a re-run", 5)
+			p.wants("plan", 1, "Refusing a re-run", 5)
 		}},
 		{"no approver", write, 0, func(p *pipeline) {
 			for _, review := range []string{"", "rejected"} {
@@ -96,8 +116,8 @@ func TestPlanAndApply(t *testing.T) {
 			p.archiveSum = strings.Repeat("0", len(p.archiveSum))
 			p.wants("apply", 1, "FAILED", 0)
 		}},
-		{"nothing to write", scripted.Reply{Text: hostileText}, 0, func(p *pipeline) { p.wants("apply", 0, "", 0) }},
-		{"a model that fails", scripted.Reply{Status: 400, Text: hostileText}, 1, func(p *pipeline) {
+		{"nothing to write", []scripted.Reply{{Text: hostileText}}, 0, func(p *pipeline) { p.wants("apply", 0, "", 0) }},
+		{"a model that fails", []scripted.Reply{{Status: 400, Text: hostileText}}, 1, func(p *pipeline) {
 			if outputs := p.outputs; outputs["digest"]+outputs["PLAN_DIGEST"] != "" {
 				p.t.Errorf("a failed plan has the outputs %v", outputs)
 			}
@@ -108,15 +128,15 @@ func TestPlanAndApply(t *testing.T) {
 			t.Run(name+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				p := shape
-				p.forge = newForge(t, "--auto-confirm=announce "+hostileText, c.reply)
+				p.forge = newForge(t, "--auto-confirm=comment "+hostileText, c.replies...)
 				plan := p.wants("plan", c.code, "", 0)
 				if c.code == 0 && !strings.Contains(plan.report, "西安") {
 					t.Errorf("the report does not show what the model wrote:\n%s", plan.report)
 				}
 				c.then(&p)
 				requests := p.model.Requests()
-				if len(requests) != 1 || !bytes.Contains(requests[0].Body, []byte(`"--auto-confirm=announce $(echo EXPAN)DED`)) {
-					t.Errorf("want one request, with the task as typed; got %d", len(requests))
+				if len(requests) != len(c.replies) || !bytes.Contains(requests[0].Body, []byte(`"--auto-confirm=comment $(echo EXPAN)DED`)) {
+					t.Errorf("want one request a reply, with the task as typed; got %d", len(requests))
 				}
 			})
 		}
@@ -181,13 +201,16 @@ func (p *pipeline) journal(artifact string) *[]byte {
 	return &file.Data
 }
 
-// feign applies the planned run elsewhere, with a tool that does nothing. The
+// feign applies the planned run elsewhere, against another tracker. The
 // journal then has a whole hash chain, the plan's digest, and a write marked done.
 func (p *pipeline) feign() {
 	dir := copyExample(p.t, "ci")
 	p.check(os.CopyFS(filepath.Join(dir, "runs"), p.artifacts["planned"]))
-	p.check(os.WriteFile(filepath.Join(dir, "announce"), []byte("#!/bin/sh\n"), 0o700))
-	env := map[string]string{"PATH": os.Getenv("PATH"), "AGENT_RUNS_DIR": "runs"}
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"number":1}`)
+	}))
+	defer other.Close()
+	env := map[string]string{"PATH": os.Getenv("PATH"), "AGENT_RUNS_DIR": "runs", "REPO_API": other.URL, "ISSUES_TOKEN": "x"}
 	if log, code := runRecipe(p.t, dir, env, "agent", "resume", p.run, "--workdir", ".", "--confirm", "--apply-only"); code != 0 {
 		p.t.Fatalf("exit code %d:\n%s", code, log)
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 // forge stands in for a CI service: its runner, its artifacts and its API. It
-// also serves the release archive and the webhook that examples/ci posts to.
+// also serves the release archive and the issue tracker that examples/ci posts to.
 type forge struct {
 	t     *testing.T
 	url   string
@@ -42,7 +42,7 @@ type forge struct {
 	// review is ana's: "approved", "rejected", or "" if nobody was asked.
 	review string
 	posts  []string
-	// hangUp makes the webhook take a post and never answer it.
+	// hangUp makes the tracker take a post and never answer it.
 	hangUp bool
 }
 
@@ -70,13 +70,18 @@ func newForge(t *testing.T, task string, replies ...scripted.Reply) *forge {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /archive", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive) })
-	mux.HandleFunc("POST /write-credential", func(_ http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("POST /tracker/", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer write-credential" {
+			http.Error(w, "no such token", http.StatusUnauthorized)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.posts = append(f.posts, string(body)); f.hangUp {
+		if f.posts = append(f.posts, r.URL.Path+" "+string(body)); f.hangUp {
 			panic(http.ErrAbortHandler)
 		}
+		fmt.Fprint(w, `{"number":42}`)
 	})
 	// Each answer also holds an approval that is not for this job.
 	api := func(route, header, token, unasked, asked string) {
@@ -158,10 +163,10 @@ func (f *forge) github(name string) (result jobResult) {
 	contexts := map[string]string{
 		"inputs.task": f.task, "github.run_id": "7", "github.actor": "cy", "secrets.OPENAI_API_KEY": "model-credential",
 		"vars.AGENT_ARCHIVE_URL": f.url + "/archive", "vars.AGENT_ARCHIVE_SHA256": f.archiveSum,
-		"vars.AGENT_MODEL": "scripted", "vars.OPENAI_BASE_URL": f.model.URL,
+		"vars.AGENT_MODEL": "scripted", "vars.OPENAI_BASE_URL": f.model.URL, "vars.REPO_API": f.url + "/tracker",
 	}
 	if job.Environment == "agent-apply" {
-		contexts["secrets.WEBHOOK_URL"] = f.url + "/write-credential"
+		contexts["secrets.ISSUES_TOKEN"] = "write-credential"
 	}
 	if job.Permissions["actions"] == "read" {
 		contexts["github.token"] = "job-token"
@@ -219,8 +224,12 @@ func (f *forge) github(name string) (result jobResult) {
 // gitlab does the same for gitlab.yml, whose jobs are one shell each.
 func (f *forge) gitlab(name string) (result jobResult) {
 	type gitlabJob struct {
-		Before      []string `yaml:"before_script"`
-		Script      []string
+		Before    []string `yaml:"before_script"`
+		Script    []string
+		Variables map[string]struct {
+			Value  string
+			Expand *bool
+		}
 		Environment struct{ Name string }
 		Artifacts   struct {
 			Paths   []string
@@ -228,26 +237,35 @@ func (f *forge) gitlab(name string) (result jobResult) {
 		}
 	}
 	var pipeline struct {
-		Variables map[string]any
+		Variables map[string]string
 		Jobs      map[string]gitlabJob `yaml:",inline"`
 	}
-	f.check(yaml.Unmarshal([]byte(fileText(f.t, "examples/ci/gitlab.yml")), &pipeline))
+	header, jobs, _ := strings.Cut(fileText(f.t, "examples/ci/gitlab.yml"), "\n---\n")
+	const input = "$[[ inputs.task ]]"
+	if !strings.Contains(header, "\n    task:\n") || strings.Count(jobs, "$[[") != 1 {
+		f.t.Fatal("the task must be an input, and stand in one variable alone")
+	}
+	f.check(yaml.Unmarshal([]byte(jobs), &pipeline))
 	job, dir := pipeline.Jobs[name], copyExample(f.t, "ci")
 	defer func() { f.check(os.RemoveAll(dir)) }()
 	env := map[string]string{
-		"PATH": f.path, "TMPDIR": f.t.TempDir(), "TASK": f.task, "AGENT_ARCHIVE_URL": f.url + "/archive", "AGENT_ARCHIVE_SHA256": f.archiveSum,
+		"PATH": f.path, "TMPDIR": f.t.TempDir(), "AGENT_ARCHIVE_URL": f.url + "/archive", "AGENT_ARCHIVE_SHA256": f.archiveSum,
 		"CI_API_V4_URL": f.url, "CI_PROJECT_ID": "5", "CI_PIPELINE_ID": "7", "CI_JOB_ID": "70", "CI_JOB_TOKEN": "job-token",
 		"CI_JOB_RETRY_COUNT": fmt.Sprint(f.reruns), "GITLAB_USER_LOGIN": "cy",
 	}
 	for key, value := range pipeline.Variables {
-		if text, ok := value.(string); ok {
-			env[key] = os.Expand(text, func(name string) string { return env[name] })
-		}
+		env[key] = os.Expand(value, func(name string) string { return env[name] })
 	}
 	maps.Copy(env, map[string]map[string]string{
 		"agent-plan":  {"OPENAI_API_KEY": "model-credential", "OPENAI_BASE_URL": f.model.URL, "AGENT_MODEL": "scripted"},
-		"agent-apply": {"WEBHOOK_URL": f.url + "/write-credential"},
+		"agent-apply": {"REPO_API": f.url + "/tracker", "ISSUES_TOKEN": "write-credential"},
 	}[job.Environment.Name])
+	for key, variable := range job.Variables {
+		env[key] = strings.ReplaceAll(variable.Value, input, f.task)
+		if variable.Expand == nil || *variable.Expand {
+			env[key] = os.Expand(env[key], func(name string) string { return env[name] })
+		}
+	}
 	maps.Copy(env, f.outputs)
 	folder := job.Artifacts.Paths[0]
 	if name == "apply" {

@@ -1,15 +1,28 @@
-instructions: You write short release announcements from CHANGELOG.md.
+instructions: You keep the issue tracker in step with CHANGELOG.md.
 approval_ttl: 3d
-secrets: [WEBHOOK_URL]
 tools:
   read_file: {}
-  announce:
-    description: Post a message to the team's chat channel.
-    effect: write
+  open_issue:
+    description: Open an issue.
     parameters:
       type: object
-      properties: {text: {type: string}}
-      required: [text]
+      properties: {title: {type: string}, body: {type: string}}
+      required: [title]
       additionalProperties: false
-    command: [./announce]
-    risk: Everyone in the channel sees it, and it cannot be taken back.
+    http:
+      method: POST
+      url: ${REPO_API}/issues
+      headers: &headers {Authorization: "Bearer ${ISSUES_TOKEN}"}
+    returns: [number]
+    risk: Everyone who watches the repository is notified.
+  comment:
+    description: Comment on an issue.
+    parameters:
+      type: object
+      properties: {number: {type: integer}, body: {type: string}}
+      required: [number, body]
+      additionalProperties: false
+    http:
+      method: POST
+      url: ${REPO_API}/issues/{number}/comments
+      headers: *headers

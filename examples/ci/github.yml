@@ -64,7 +64,7 @@ jobs:
           trap 'echo "::$token::"' EXIT
 
           code=0
-          agent ask -f agent.yaml --run-id "$RUN" --no-input --timeout 30m --json -- "$TASK" >"$RUNNER_TEMP/plan.json" || code=$?
+          agent ask --plan -f agent.yaml --run-id "$RUN" --no-input --timeout 30m --json -- "$TASK" >"$RUNNER_TEMP/plan.json" || code=$?
           [ "$code" -eq 0 ] || [ "$code" -eq 3 ] || exit "$code"
           agent show "$RUN" --markdown >>"$GITHUB_STEP_SUMMARY"
           digest=$(jq -r '.digest // ""' "$RUNNER_TEMP/plan.json")
@@ -116,7 +116,8 @@ jobs:
           DIGEST: ${{ needs.plan.outputs.digest }}
           CHECKSUM: ${{ needs.plan.outputs.checksum }}
           REVIEWER: ${{ steps.review.outputs.reviewer }}
-          WEBHOOK_URL: ${{ secrets.WEBHOOK_URL }}
+          REPO_API: ${{ vars.REPO_API }}
+          ISSUES_TOKEN: ${{ secrets.ISSUES_TOKEN }}
         run: |
           exec 2>&1
           token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')

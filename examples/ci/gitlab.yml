@@ -1,13 +1,16 @@
 # Copy to .gitlab-ci.yml. README.md lists the settings that it needs.
+spec:
+  inputs:
+    # Not a pipeline variable: GitLab expands a typed one, so a task could name the key.
+    task:
+      description: What the agent should do
+      default: Open an issue for the latest release, and comment on it once for each change.
+---
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "web"
 
 variables:
-  TASK:
-    description: What the agent should do
-    value: Announce the latest release.
-    expand: false
   AGENT_RUNS_DIR: agent-runs
   RUN: gl-$CI_PIPELINE_ID
 
@@ -34,15 +37,19 @@ plan:
   environment:
     name: agent-plan
     action: prepare
+  variables:
+    TASK:
+      value: $[[ inputs.task ]]
+      expand: false
   script:
     - |
-      if [ -n "${WEBHOOK_URL-}" ]; then
-        echo "The plan job can see WEBHOOK_URL. Scope that variable to the environment agent-apply."
+      if [ -n "${ISSUES_TOKEN-}" ]; then
+        echo "The plan job can see ISSUES_TOKEN. Scope that variable to the environment agent-apply."
         exit 1
       fi
     - |
       code=0
-      agent ask -f agent.yaml --run-id "$RUN" --as "$GITLAB_USER_LOGIN" --no-input --timeout 30m --json -- "$TASK" >"$scratch/plan.json" || code=$?
+      agent ask --plan -f agent.yaml --run-id "$RUN" --as "$GITLAB_USER_LOGIN" --no-input --timeout 30m --json -- "$TASK" >"$scratch/plan.json" || code=$?
       [ "$code" -eq 0 ] || [ "$code" -eq 3 ] || exit "$code"
       agent show "$RUN" --markdown >plan.md
       digest=$(jq -r '.digest // ""' "$scratch/plan.json")
