@@ -148,9 +148,6 @@ func (f *File) noTools() string {
 }
 
 func (d *document) money(agent *runs.Agent) error {
-	if d.At.Has("max_cost") && d.MaxCost == 0 {
-		return d.At.Errorf("max_cost", "max_cost must be above zero").Hintf("remove the key for no limit")
-	}
 	if d.Price == nil {
 		return nil
 	}

@@ -104,7 +104,7 @@ func TestATeamsMistakesAreNamed(t *testing.T) {
 		{"[./policy, --strict]", "./policy", "policy: [PROGRAM"},
 		{"output: 2, ", "", ":7: price needs both"},
 		{"output: 2", "output: $2", "price.output must be a number"},
-		{"max_cost: 1.5", "max_cost: 0", ":8: max_cost must be above zero"},
+		{"max_cost: 1.5", "max_cost: -1", ":8: max_cost must be a number"},
 		{"max_cost: 1.5", "max_cost: NaN", "must be a number"},
 		{"alwaysAllow: []", "cwd: a", "takes no cwd"},
 	} {
@@ -205,5 +205,11 @@ func TestATeamDiffers(t *testing.T) {
 		if got := Differs(&lacking, &file); got != want {
 			t.Errorf("a run without its %s: got %q", want, got)
 		}
+	}
+}
+
+func TestAMaxCostOfZeroIsNoLimit(t *testing.T) {
+	if got := mustLoad(t, "max_cost: 0").Settings.MaxCost; got != 0 {
+		t.Error(got)
 	}
 }
