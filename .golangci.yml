@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [live, mcp, soak, temporal]
+  build-tags: [live, mcp, soak, suite, temporal]
 linters:
   enable: [errorlint, misspell, nilerr, unconvert, unparam, wastedassign]
   settings:

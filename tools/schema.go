@@ -1,39 +1,50 @@
 package tools
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"agent/runs"
 )
 
+// node is a schema or one of its subschemas.
+type node = jsonschema.Schema
+
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 //
-// The checker is our own because it must stop at a deadline, compare numbers by
-// their digits, speak plainly and cost nothing at start-up. The test behind the
-// build tag "suite" holds it to the official test suite.
+// Of the 2,170 cases of the official suite (draft-07 and 2020-12), the library passes
+// all when it may read other files. Here it may not, and passes 2,094, as
+// google/jsonschema-go does; but that one has no lookahead, typed errors or hook for a deadline.
 type Schema struct {
+	raw  string
 	root *node
+	// nodes and their keywords are by Location.
+	nodes    map[string]*node
+	keywords map[string]map[string]any
+	// targets has where each $ref leads, since a node's own Ref may lead to a [memo].
+	targets map[*node]*node
 	// properties names those of the root.
 	properties []string
-	// dynamic is true if the target of a $dynamicRef depends on the way to it.
-	dynamic bool
-	// tracks is true if a keyword asks which members the others have evaluated.
-	tracks bool
+
+	// The validator passes nothing to its hooks, so checks take turns with these.
+	mu       sync.Mutex
+	clock    context.Context
+	verdicts map[application]error
 }
 
 // CompileSchema reads the keywords of draft-07 and 2020-12, and the bounds of
 // draft-04. It does not enforce format, and fetches no $ref.
 func CompileSchema(raw json.RawMessage) (*Schema, error) {
-	s, err := compileSchema(raw)
-	if err != nil {
+	s := &Schema{raw: string(raw)}
+	if err := s.compile(); err != nil {
 		return nil, fmt.Errorf("not a usable JSON Schema: %w", err)
 	}
-	s.properties = slices.Sorted(maps.Keys(s.root.properties))
 	return s, nil
 }
 
@@ -47,36 +58,51 @@ func (s *Schema) CheckExcept(text []byte, excused []string) error {
 	if err := runs.CheckJSON(text); err != nil {
 		return err
 	}
-	v := jsonOf(text)
-	if len(excused) > 0 && v.kind() == objectType {
-		v = excuse(v, excused)
+	value, err := checkable(string(text))
+	if err != nil {
+		return err
 	}
-	if number := outOfRange(v); number != "" {
-		return fmt.Errorf("the number %.40s is out of range", number)
+	object, _ := value.(map[string]any)
+	if object == nil || len(excused) == 0 {
+		return s.timed(func() error { return s.refusal(value) })
 	}
-	c := s.checker(v)
-	result := c.apply(s.root, v)
-	switch {
-	case c.gaveUp:
-		return errors.New("the check against the schema did not finish in time; send something smaller or simpler")
-	case result.failed():
-		return errors.New(result.sentence("the value"))
+	for _, name := range excused {
+		object[name] = struct{}{} // no JSON value, so the validator reports each look at it
+	}
+	loose, _ := CompileSchema([]byte(s.raw)) // it compiled before
+	return loose.timed(func() error {
+		loose.dropUndecided(object)
+		return loose.refusal(object)
+	})
+}
+
+func (s *Schema) refusal(value any) error {
+	if _, f := s.judge(s.root, value); f != nil {
+		return errors.New(f.sentence("the value", 0))
 	}
 	return nil
 }
 
-func excuse(object jsonText, excused []string) jsonText {
-	var members []string
-	for key, member := range object.members() {
-		if !slices.Contains(excused, key.text()) {
-			members = append(members, string(key+":"+member))
+// dropUndecided removes the conditions that rest on an excused value.
+func (s *Schema) dropUndecided(object map[string]any) {
+	var undecided func(n *node) bool
+	undecided = func(n *node) bool {
+		s.tick()
+		passed, fault := s.judge(n, object)
+		return !passed && fault == nil || slices.ContainsFunc(s.inPlace(n), undecided)
+	}
+	var drop []**node
+	for _, n := range s.nodes {
+		drop = append(drop, &n.UnevaluatedProperties)
+		for _, condition := range []**node{&n.If, &n.Not} {
+			if *condition != nil && undecided(*condition) {
+				drop = append(drop, condition)
+			}
 		}
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(excused))) {
-		key, _ := json.Marshal(name) // any string can be
-		members = append(members, string(key)+":"+string(unknownValue))
+	for _, keyword := range drop {
+		*keyword = nil
 	}
-	return jsonText("{" + strings.Join(members, ",") + "}")
 }
 
 // DefinitionError is a fault under one key of a tool's definition.
@@ -94,8 +120,9 @@ func Validate(t *runs.Tool) error {
 	if err != nil {
 		return &DefinitionError{"parameters", err}
 	}
-	if types := schema.root.types; types&objectType == 0 {
-		return &DefinitionError{"parameters", fmt.Errorf("the type must be object, not %s", types)}
+	if types := schema.root.Types; types != nil && !allows(types.ToStrings(), "object") {
+		err := fmt.Errorf("the type must be object, not %s", typeWords(types.ToStrings()))
+		return &DefinitionError{"parameters", err}
 	}
 	if err := checkTemplate(t.Command, schema.properties); err != nil {
 		return &DefinitionError{"command", err}

@@ -5,318 +5,278 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// node is a schema or one of its subschemas.
-type node struct {
-	pointer  string // from the root, such as /properties/id
-	resource *resource
-	// never is the schema false.
-	never bool
-	// types is what the node's own keywords allow, and admits what is left of
-	// that after the schemas which it applies to the same value.
-	types, admits typeSet
-	rules         []rule
+// schemaURL is never fetched. The library holds no schema on this host to the
+// metaschema, which would refuse harmless ones, as with a name twice in "required".
+const schemaURL = "https://json-schema.org/agent/schema"
 
-	ref, dynamicRef *node
-	// dynamicAnchor is set if an outer resource may override dynamicRef.
-	dynamicAnchor             string
-	allOf, anyOf, oneOf       []*node
-	not, when, then, elseThen *node
+// keyword says which types a keyword's value may have, and whether it is a "schema" or has "schemas".
+type keyword struct{ name, types, holds string }
 
-	prefixItems                       []*node
-	items, contains, unevaluatedItems *node
-	minContains, maxContains          int
-
-	required                                          []string
-	properties                                        map[string]*node
-	patternProperties                                 []patterned
-	dependents                                        []dependent
-	additionalProperties, unevaluatedProperties, keys *node
-}
-
-type patterned struct {
-	pattern pattern
-	schema  *node
-}
-
-// dependent is a schema for an object that has the key.
-type dependent struct {
-	key    string
-	schema *node
-}
-
-// resource is the part of a schema that one $id covers.
-type resource struct {
-	uri              *url.URL
-	pointer          string
-	anchors, dynamic map[string]*node
-}
-
-// reference is a $ref or $dynamicRef that is not yet resolved.
-type reference struct {
-	from    *node
-	target  string
-	dynamic bool
-}
-
-type compiler struct {
-	schema     *Schema
-	nodes      []*node
-	byPointer  map[string]*node
-	resources  map[string]*resource
-	references []reference
-	// declaredOld is true if $schema names draft-07 or an older one, and looksOld
-	// if it has their keywords. In those, $ref silences its neighbours.
-	declaredOld, looksOld bool
-	err                   error // the first
-}
-
-func compileSchema(raw []byte) (*Schema, error) {
-	if !json.Valid(raw) {
-		return nil, errors.New("not valid JSON")
+// keywords is by names in lower case, since runs of format 1 took maxlength for maxLength.
+var keywords = func() map[string]keyword {
+	table := map[string]keyword{}
+	for _, row := range []keyword{
+		{"$id $ref $anchor $dynamicRef $dynamicAnchor pattern description", "string", ""},
+		{"minimum maximum multipleOf", "number", ""},
+		{"exclusiveMinimum exclusiveMaximum", "number boolean", ""},
+		{"minLength maxLength minItems maxItems minProperties maxProperties minContains maxContains", "integer", ""},
+		{"required enum", "array", ""},
+		{"uniqueItems", "boolean", ""},
+		{"dependentRequired", "object", ""},
+		{"type", "array string null", ""},
+		{"const", "object array string number boolean null", ""},
+		{"items", "object array boolean null", "schema"},
+		{"not if then else contains propertyNames additionalProperties additionalItems", "object boolean", "schema"},
+		{"unevaluatedProperties unevaluatedItems contentSchema", "object boolean", "schema"},
+		{"allOf anyOf oneOf prefixItems", "array", "schemas"},
+		{"properties patternProperties $defs definitions dependencies dependentSchemas", "object", "schemas"},
+	} {
+		for name := range strings.FieldsSeq(row.name) {
+			table[strings.ToLower(name)] = keyword{name, row.types, row.holds}
+		}
 	}
-	c := &compiler{schema: new(Schema), byPointer: map[string]*node{}, resources: map[string]*resource{}}
-	top := &node{resource: c.addResource(&url.URL{Scheme: "file", Path: "/schema"}, "")}
-	c.schema.root = c.compile(top, "", jsonOf(raw))
-	if c.err != nil {
-		return nil, c.err
+	return table
+}()
+
+var (
+	pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+	// laxPlaces are where runs of format 1 may hold an unknown type, or a keyword of another draft.
+	laxPlaces = regexp.MustCompile(`/(unevaluated|dependen|additionalItems|contentSchema)`)
+)
+
+// rewriter turns a schema of any draft into one that the library reads as 2020-12.
+type rewriter struct {
+	// parts has each subschema by its pointer; a boolean one has no keywords.
+	parts map[string]map[string]any
+	used  map[string]bool // keywords, ids and anchors
+	// old is true of draft-07 and earlier, where $ref silences its neighbours.
+	old bool
+	err error // the first
+}
+
+func (r *rewriter) failf(at, format string, args ...any) {
+	r.err = cmp.Or(r.err, fmt.Errorf("at #%.200s, %s", at, fmt.Sprintf(format, args...)))
+}
+
+func (r *rewriter) schema(at string, base *url.URL, v any) any {
+	given, isObject := v.(map[string]any)
+	if !isObject && typeOf(v) != "boolean" {
+		r.failf(at, "a schema cannot be %s", typeWords([]string{typeOf(v)}))
 	}
-	return c.schema, c.link()
-}
-
-func (c *compiler) failf(pointer, format string, args ...any) {
-	if c.err == nil {
-		c.err = fmt.Errorf("at #%.200s, %s", pointer, fmt.Sprintf(format, args...))
+	if r.parts[at] = nil; !isObject {
+		return v
 	}
+	part := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		k, value := keywords[strings.ToLower(key)], given[key]
+		switch types := strings.Fields(k.types); {
+		case allows(types, typeOf(value)) && (value != "" || k.name == "const"):
+			part[k.name], r.used[k.name] = r.value(at, k, value), true
+		case k.name != "" && value != nil && !allows(types, typeOf(value)):
+			r.failf(at, "%s must be %s, not %s", k.name, typeWords(types), typeWords([]string{typeOf(value)}))
+		}
+	}
+	for flag, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
+		if part[flag] == true { // draft-04
+			part[flag], part[bound] = part[bound], nil
+		}
+	}
+	if dependencies, _ := part["dependencies"].(map[string]any); !laxPlaces.MatchString(at) {
+		r.old = r.old || len(dependencies) > 0 || typeOf(part["items"]) == "array"
+	}
+	r.parts[at], base = part, r.identify(at, base, part)
+	for _, name := range slices.Sorted(maps.Keys(part)) {
+		part[name] = r.subschemas(at+"/"+name, base, keywords[strings.ToLower(name)], part[name])
+	}
+	return part
 }
 
-func (c *compiler) addResource(uri *url.URL, pointer string) *resource {
-	r := &resource{uri, pointer, map[string]*node{}, map[string]*node{}}
-	c.resources[uri.String()] = r
-	return r
-}
-
-func (c *compiler) newNode(parent *node, pointer string) *node {
-	n := &node{pointer: pointer, resource: parent.resource, types: anyType, minContains: 1, maxContains: -1}
-	c.nodes, c.byPointer[pointer] = append(c.nodes, n), n
-	return n
-}
-
-func (c *compiler) compile(parent *node, pointer string, text jsonText) *node {
-	n := c.newNode(parent, pointer)
-	switch kind := text.kind(); kind {
-	case booleanType:
-		n.never = text == "false"
-	case objectType:
-		k := readKeywords(c, n, text)
-		k.identify()
-		k.readRules()
-		k.readLogic()
-		k.readItems()
-		k.readProperties()
+func (r *rewriter) subschemas(at string, base *url.URL, k keyword, v any) any {
+	list, isList := v.([]any)
+	switch {
+	case k.holds == "":
+	case isList:
+		for i, item := range list {
+			list[i] = r.schema(at+"/"+strconv.Itoa(i), base, item)
+		}
+	case k.holds == "schema":
+		return r.schema(at, base, cmp.Or(v, any(false)))
 	default:
-		c.failf(pointer, "a schema cannot be %s", kind)
-	}
-	return n
-}
-
-// keywords are those of one node, by their names in lower case: runs of format 1
-// were checked by a reader that took maxlength for maxLength.
-type keywords struct {
-	*compiler
-	node   *node
-	values map[string]keyword
-}
-
-type keyword struct {
-	pointer string
-	value   jsonText
-}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-func readKeywords(c *compiler, n *node, object jsonText) keywords {
-	k := keywords{c, n, map[string]keyword{}}
-	for key, value := range object.members() {
-		name := strings.ToLower(key.text())
-		if value != "null" || name == "const" || name == "type" {
-			k.values[name] = keyword{n.pointer + "/" + key.text(), value}
+		members := v.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			if k.name == "dependencies" {
+				if members[key] = cmp.Or(members[key], any(false)); typeOf(members[key]) == "array" {
+					continue
+				}
+			}
+			members[key] = r.schema(at+"/"+pointerEscapes.Replace(key), base, members[key])
 		}
 	}
-	return k
+	return v
 }
 
-// get returns a keyword, or the zero one if it is absent or not of the types.
-func (k keywords) get(name string, types typeSet) keyword {
-	found, ok := k.values[strings.ToLower(name)]
-	if ok && found.value.kind()&types == 0 {
-		k.failf(k.node.pointer, "%s must be %s, not %s", name, types, found.value.kind())
-		return keyword{}
-	}
-	return found
-}
-
-func (k keywords) has(name string, types typeSet) bool {
-	found := k.get(name, anyType).value
-	return found != "" && found.kind()&types != 0
-}
-
-func (k keywords) text(name string) string {
-	return cmp.Or(k.get(name, stringType).value, `""`).text()
-}
-
-func (k keywords) count(name string) (int, bool) {
-	value := k.get(name, integerType).value
-	number, _ := strconv.ParseFloat(string(value), 64)
-	return int(max(min(number, 1<<30), -1)), value != ""
-}
-
-func (k keywords) texts(list keyword) (texts []string) {
-	for _, item := range list.value.items() {
-		if item.kind() == stringType {
-			texts = append(texts, item.text())
-		} else if item != "null" {
-			k.failf(list.pointer, "a name must be a string, not %s; in YAML, put quotes around it", item.kind())
+// value vets what the library would pass over in silence.
+func (r *rewriter) value(at string, k keyword, v any) any {
+	names, isList := v.([]any)
+	switch number, isNumber := v.(json.Number); {
+	case isNumber && (k.types == "integer" || !inRange(number)):
+		rounded, _ := number.Float64()
+		if k.types == "integer" {
+			return min(rounded, math.MaxInt32)
+		}
+		return max(min(rounded, math.MaxFloat64), -math.MaxFloat64)
+	case k.name == "required":
+		for i, name := range names {
+			if names[i] = cmp.Or(name, any("")); typeOf(names[i]) != "string" {
+				r.failf(at, "a name under required must be a string; in YAML, put quotes around it")
+			}
+		}
+	case k.name == "type":
+		if !isList {
+			names = []any{v}
+		}
+		for _, name := range names {
+			if text, _ := name.(string); !slices.Contains(jsonTypes, text) && !laxPlaces.MatchString(at) {
+				r.failf(at, `the type %s is not one of %s; in YAML, "null" needs quotes`,
+					spelled(name), strings.Join(jsonTypes, ", "))
+			}
 		}
 	}
-	return texts
+	return v
 }
 
-func (k keywords) one(name string) *node {
-	found := k.get(name, objectType|booleanType)
-	if found.value == "" {
+// identify returns the base of the part's references. An id or anchor that is given twice names the first part.
+func (r *rewriter) identify(at string, base *url.URL, part map[string]any) *url.URL {
+	text, _ := part["$id"].(string)
+	delete(part, "$id")
+	switch id, err := url.Parse(text); {
+	case r.old && part["$ref"] != nil:
+	case err != nil:
+		r.failf(at, "$id is not a URI")
+	case id.Fragment != "":
+		part["$anchor"] = id.Fragment
+	case id.String() != "":
+		if base = base.ResolveReference(id); r.used[base.String()] {
+			base.RawQuery = strconv.Itoa(len(r.parts))
+		}
+		part["$id"] = base.String()
+	}
+	r.used[base.String()] = true
+	for _, key := range []string{"$dynamicAnchor", "$anchor"} {
+		if name, ok := part[key].(string); ok {
+			if r.used[base.String()+"#"+name] {
+				delete(part, key)
+			}
+			r.used[base.String()+"#"+name] = true
+		}
+	}
+	return base
+}
+
+func (s *Schema) compile() error {
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(s.raw))
+	if err != nil {
+		return errors.New("not valid JSON")
+	}
+	top, _ := document.(map[string]any)
+	r := &rewriter{parts: map[string]map[string]any{}, used: map[string]bool{}}
+	r.old = strings.Contains(fmt.Sprint(top["$schema"]), "draft-0")
+	base, _ := url.Parse(schemaURL) // it is one
+	c := jsonschema.NewCompiler()
+	c.UseLoader(nil)
+	c.UseRegexpEngine(s.compilePattern)
+	if err := c.AddResource(schemaURL, r.schema("", base, document)); err != nil || r.err != nil {
+		return cmp.Or(r.err, err)
+	}
+	byPointer := map[string]*node{}
+	s.nodes, s.keywords, s.targets = map[string]*node{}, map[string]map[string]any{}, map[*node]*node{}
+	for _, at := range slices.Sorted(maps.Keys(r.parts)) {
+		n, err := c.Compile(schemaURL + "#" + url.PathEscape(at))
+		if err != nil {
+			return compileError(err)
+		}
+		byPointer[at], s.nodes[n.Location] = n, n
+		s.keywords[n.Location] = r.parts[at]
+	}
+	s.root = byPointer[""]
+	s.properties = slices.Sorted(maps.Keys(s.root.Properties))
+	for at, part := range r.parts {
+		r.restore(part, func(below string) *node { return byPointer[at+below] })
+		if err := s.link(byPointer[at], r); err != nil {
+			return err
+		}
+	}
+	return s.arm()
+}
+
+func compileError(err error) error {
+	if bad, ok := errors.AsType[*jsonschema.InvalidRegexError](err); ok {
+		return fmt.Errorf("a pattern is not a regular expression: %.300v", bad.Err)
+	}
+	if unread, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return strayRef(unread.URL)
+	}
+	return strayRef(err.Error())
+}
+
+func strayRef(detail string) error {
+	detail = strings.NewReplacer(schemaURL, "", strings.TrimSuffix(schemaURL, "schema"), "").Replace(detail)
+	return fmt.Errorf("a $ref names no part of this schema, and no other file is read: %.300s", detail)
+}
+
+// link notes where n's reference leads.
+func (s *Schema) link(n *node, r *rewriter) error {
+	target := n.Ref
+	if dynamic := n.DynamicRef; dynamic != nil && target == nil {
+		if target = dynamic.Ref; dynamic.Anchor != "" && dynamic.Anchor == s.root.DynamicAnchor &&
+			dynamic.Anchor == target.DynamicAnchor {
+			target = s.root
+		}
+	}
+	if target == nil {
 		return nil
 	}
-	return k.compile(k.node, found.pointer, found.value)
+	if s.targets[n] = target; s.nodes[target.Location] == nil {
+		return strayRef(target.Location)
+	}
+	if r.used["$dynamicRef"] {
+		return nil // a verdict depends on the way to it, which only the library's own nodes record
+	}
+	if r.old {
+		*n = node{Location: n.Location, Ref: target}
+	}
+	if !r.used["unevaluatedProperties"] && !r.used["unevaluatedItems"] {
+		n.Ref = &node{Extensions: []jsonschema.SchemaExt{memo{s, target}}}
+	}
+	return nil
 }
 
-func (k keywords) list(name string) (nodes []*node) {
-	found := k.get(name, arrayType)
-	for i, item := range found.value.items() {
-		nodes = append(nodes, k.compile(k.node, found.pointer+"/"+strconv.Itoa(i), item))
+// restore puts back what 2020-12 has no word for: a list under items, and a choice of none.
+func (r *rewriter) restore(part map[string]any, below func(pointer string) *node) {
+	n := below("")
+	if r.old {
+		n.PrefixItems, n.DependentRequired, n.DependentSchemas = nil, nil, nil // unknown to its draft
 	}
-	return nodes
-}
-
-// each visits the members of a keyword that is an object.
-func (k keywords) each(name string, visit func(key string, member keyword)) {
-	found := k.get(name, objectType)
-	for key, value := range found.value.members() {
-		visit(key.text(), keyword{found.pointer + "/" + pointerEscapes.Replace(key.text()), value})
-	}
-}
-
-func (k keywords) identify() {
-	n := k.node
-	if n.pointer == "" {
-		k.declaredOld = strings.Contains(k.text("$schema"), "draft-0")
-	}
-	if ref := k.text("$ref"); ref != "" {
-		k.references = append(k.references, reference{n, ref, false})
-		if k.declaredOld {
-			delete(k.values, "$id")
+	if list, ok := part["items"].([]any); ok {
+		n.Items2020 = cmp.Or(below("/additionalItems"), n.UnevaluatedItems)
+		for i := range list {
+			n.PrefixItems = append(n.PrefixItems, below("/items/"+strconv.Itoa(i)))
 		}
 	}
-	if ref := k.text("$dynamicRef"); ref != "" {
-		k.references = append(k.references, reference{n, ref, true})
+	_, typed := part["type"]
+	noType := typed && n.Types == nil
+	if noType || n.AnyOf != nil && len(n.AnyOf) == 0 || n.OneOf != nil && len(n.OneOf) == 0 {
+		n.Bool = new(false)
 	}
-	switch id, err := url.Parse(k.text("$id")); {
-	case err != nil:
-		k.failf(n.pointer, "$id is not a URI")
-	case id.Fragment != "":
-		n.resource.anchors[id.Fragment] = n
-	case id.String() != "":
-		n.resource = k.addResource(n.resource.uri.ResolveReference(id), n.pointer)
-	}
-	if name := k.text("$anchor"); name != "" {
-		n.resource.anchors[name] = n
-	}
-	if name := k.text("$dynamicAnchor"); name != "" {
-		n.resource.anchors[name], n.resource.dynamic[name] = n, n
-	}
-	// These check nothing, but may be referred to, or refused by a provider.
-	for _, name := range []string{"$defs", "definitions"} {
-		k.each(name, func(_ string, member keyword) { k.compile(n, member.pointer, member.value) })
-	}
-	k.one("contentSchema")
-	k.text("description")
-}
-
-func (k keywords) readLogic() {
-	n := k.node
-	n.allOf, n.anyOf, n.oneOf = k.list("allOf"), k.list("anyOf"), k.list("oneOf")
-	n.not, n.when, n.then, n.elseThen = k.one("not"), k.one("if"), k.one("then"), k.one("else")
-	if k.has("anyOf", arrayType) && n.anyOf == nil || k.has("oneOf", arrayType) && n.oneOf == nil {
-		n.never = true
-	}
-}
-
-func (k keywords) readItems() {
-	n := k.node
-	n.prefixItems, n.items = k.list("prefixItems"), k.one("additionalItems")
-	if k.has("items", arrayType) {
-		n.prefixItems = k.list("items")
-		k.looksOld = true
-	} else {
-		n.items = k.one("items")
-	}
-	n.contains, n.unevaluatedItems = k.one("contains"), k.one("unevaluatedItems")
-	if least, ok := k.count("minContains"); ok {
-		n.minContains = least
-	}
-	if most, ok := k.count("maxContains"); ok {
-		n.maxContains = most
-	}
-}
-
-func (k keywords) readProperties() {
-	n := k.node
-	n.required = k.texts(k.get("required", arrayType))
-	k.each("properties", func(key string, member keyword) {
-		if n.properties == nil {
-			n.properties = map[string]*node{}
-		}
-		n.properties[key] = k.compile(n, member.pointer, member.value)
-	})
-	k.each("patternProperties", func(key string, member keyword) {
-		schema := k.compile(n, member.pointer, member.value)
-		n.patternProperties = append(n.patternProperties, patterned{k.pattern(key), schema})
-	})
-	n.additionalProperties, n.keys = k.one("additionalProperties"), k.one("propertyNames")
-	n.unevaluatedProperties = k.one("unevaluatedProperties")
-	if n.unevaluatedProperties != nil || n.unevaluatedItems != nil {
-		k.schema.tracks = true
-	}
-	for _, name := range []string{"dependencies", "dependentRequired", "dependentSchemas"} {
-		k.each(name, k.readDependent)
-	}
-	k.looksOld = k.looksOld || k.has("dependencies", objectType)
-}
-
-func (k keywords) readDependent(key string, member keyword) {
-	var schema *node
-	switch member.value.kind() {
-	case nullType:
-		return
-	case arrayType:
-		schema = k.newNode(k.node, member.pointer)
-		schema.required = k.texts(member)
-	default:
-		schema = k.compile(k.node, member.pointer, member.value)
-	}
-	k.node.dependents = append(k.node.dependents, dependent{key, schema})
-}
-
-// inPlace returns the schemas that n applies to its own value, but for $dynamicRef.
-func (n *node) inPlace() []*node {
-	inner := slices.Concat([]*node{n.ref, n.not, n.when, n.then, n.elseThen}, n.allOf, n.anyOf, n.oneOf)
-	for _, d := range n.dependents {
-		inner = append(inner, d.schema)
-	}
-	return slices.DeleteFunc(inner, func(n *node) bool { return n == nil })
 }

@@ -3,8 +3,11 @@ package tools
 import (
 	"bytes"
 	"encoding/json"
+	"math/big"
 	"slices"
 	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"agent/runs"
 )
@@ -15,122 +18,137 @@ import (
 // one where no text is allowed. Keys keep their order and numbers their digits.
 // If there is nothing to mend, it returns arguments itself.
 func (s *Schema) Plain(arguments json.RawMessage) json.RawMessage {
-	if !json.Valid(arguments) {
+	given := string(bytes.TrimSpace(arguments))
+	value, err := checkable(given)
+	if err != nil || runs.CheckJSON(arguments) != nil {
 		return arguments
 	}
-	given := jsonOf(arguments)
-	m := &mender{checker: s.checker(given)}
-	if m.accepts(s.root, given) {
-		return arguments
-	}
-	plain := m.mend(s.root, given)
-	if m.gaveUp || plain == given || runs.CheckJSON(arguments) != nil || runs.CheckJSON([]byte(plain)) != nil {
+	plain := given
+	_ = s.timed(func() error { // if time runs out, the check has the last word
+		if s.validate(s.root, value) != nil {
+			plain = mender{s, map[application]string{}}.mend(s.root, given)
+		}
+		return nil
+	})
+	if plain == given {
 		return arguments
 	}
 	return json.RawMessage(plain)
 }
 
+// mender works on JSON text, which keeps the order of keys.
 type mender struct {
-	*checker
-	mended map[application]jsonText
+	*Schema
+	known map[application]string
 }
 
-func (m *mender) mend(n *node, v jsonText) jsonText {
-	if n == nil || !m.enter(n, v) {
-		return v
-	}
-	defer m.leave()
-	if v.kind() == stringType && n.admits&stringType == 0 {
-		v = spelledBy(v, n.admits)
-	}
-	switch v.kind() {
-	case objectType:
-		v = m.mendObject(n, v)
-	case arrayType:
-		v = m.mendArray(n, v)
-	default:
-		return v
-	}
-	for _, target := range [...]*node{n.ref, m.dynamicTarget(n)} {
-		if target != nil {
-			v = remember(m.checker, &m.mended, application{target, v}, m.mend)
-		}
-	}
-	for _, inner := range n.allOf {
-		v = m.mend(inner, v)
-	}
-	v = m.mendChoice(n.oneOf, m.mendChoice(n.anyOf, v))
-	switch {
-	case n.when == nil:
-		return v
-	case m.accepts(n.when, v):
-		return m.mend(n.then, v)
-	}
-	return m.mend(n.elseThen, v)
+func (m mender) accepts(n *node, text string) bool {
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	return err == nil && m.validate(n, value) == nil
 }
 
-// spelledBy returns the value that a string spells if it is of one of the types, or else the string.
-func spelledBy(text jsonText, types typeSet) jsonText {
-	var compact bytes.Buffer
-	if json.Compact(&compact, []byte(text.text())) != nil {
+func (m mender) mend(n *node, text string) string {
+	if n == nil {
 		return text
 	}
-	if v := jsonText(compact.String()); v.kind()&types&^nullType != 0 {
-		return v
+	if m.tick(); text[0] == '"' && !m.admits(n, "string") {
+		text = m.unquote(n, text)
 	}
-	return text
+	if text[0] != '{' && text[0] != '[' {
+		return text
+	}
+	text = m.mendMembers(n, text)
+	if target := m.targets[n]; target != nil {
+		key := application{schema: target, value: text}
+		if m.known[key] == "" {
+			m.known[key] = m.mend(target, text)
+		}
+		text = m.known[key]
+	}
+	for _, inner := range n.AllOf {
+		text = m.mend(inner, text)
+	}
+	text = m.mendChoice(n.OneOf, m.mendChoice(n.AnyOf, text))
+	if n.If != nil && m.accepts(n.If, text) {
+		return m.mend(n.Then, text)
+	}
+	return m.mend(n.Else, text)
 }
 
-func (m *mender) mendObject(n *node, v jsonText) jsonText {
+// unquote returns the value that a string spells if n admits its type, or else the string.
+func (m mender) unquote(n *node, quoted string) string {
+	var inner string
+	var compact bytes.Buffer
+	if json.Unmarshal([]byte(quoted), &inner) != nil || json.Compact(&compact, []byte(inner)) != nil {
+		return quoted
+	}
+	value, err := checkable(inner)
+	if err != nil || value == nil || runs.CheckJSON(compact.Bytes()) != nil || !m.admits(n, typeOf(value)) {
+		return quoted
+	}
+	return compact.String()
+}
+
+func (m mender) mendMembers(n *node, text string) string {
 	var members []string
 	changed := false
-	for key, given := range v.members() {
-		name, member := key.text(), given
-		declared := n.properties[name]
-		if given == "null" && declared != nil && !slices.Contains(n.required, name) && !m.accepts(declared, given) {
+	dec := json.NewDecoder(strings.NewReader(text))
+	_, _ = dec.Token() // the text is valid, so neither this nor Decode can fail
+	for i := 0; dec.More(); i++ {
+		name, label, schemas := "", "", []*node{n.Items2020}
+		if start := dec.InputOffset(); text[0] == '{' {
+			key, _ := dec.Token()
+			name, label = key.(string), strings.TrimLeft(text[start:dec.InputOffset()], ", \t\r\n")+":"
+			schemas = memberSchemas(n, name)
+		} else if i < len(n.PrefixItems) {
+			schemas[0] = n.PrefixItems[i]
+		}
+		var given json.RawMessage
+		_ = dec.Decode(&given)
+		member := string(given)
+		optional := label != "" && n.Properties[name] != nil && !slices.Contains(n.Required, name)
+		if member == "null" && optional && !m.accepts(n.Properties[name], member) {
 			changed = true
 			continue
 		}
-		for _, schema := range m.memberSchemas(n, name) {
+		for _, schema := range schemas {
 			member = m.mend(schema, member)
 		}
-		changed = changed || member != given
-		members = append(members, string(key+":"+member))
+		changed = changed || member != string(given)
+		members = append(members, label+member)
 	}
 	if !changed {
-		return v
+		return text
 	}
-	return jsonText("{" + strings.Join(members, ",") + "}")
+	return text[:1] + strings.Join(members, ",") + text[len(text)-1:]
 }
 
-func (m *mender) mendArray(n *node, v jsonText) jsonText {
-	list := []byte("[")
-	changed := false
-	for i, given := range v.items() {
-		if i > 0 {
-			list = append(list, ',')
+func memberSchemas(n *node, name string) (schemas []*node) {
+	if declared := n.Properties[name]; declared != nil {
+		schemas = append(schemas, declared)
+	}
+	for pattern, schema := range n.PatternProperties {
+		if pattern.MatchString(name) {
+			schemas = append(schemas, schema)
 		}
-		item := m.mend(n.itemSchema(i), given)
-		changed = changed || item != given
-		list = append(list, item...)
 	}
-	if !changed {
-		return v
+	if rest, ok := n.AdditionalProperties.(*node); ok && schemas == nil {
+		return []*node{rest}
 	}
-	return jsonText(append(list, ']'))
+	slices.SortFunc(schemas, func(a, b *node) int { return strings.Compare(a.Location, b.Location) })
+	return schemas
 }
 
-// mendChoice takes the one reading of v that some choice accepts. If none does,
-// as when another argument is wrong or excused, it takes the one that all agree on.
-func (m *mender) mendChoice(choices []*node, v jsonText) jsonText {
-	var readings, accepted []jsonText
+// mendChoice takes the one reading that some choice accepts. If none does, as when
+// another argument is wrong or excused, it takes the one that all agree on.
+func (m mender) mendChoice(choices []*node, text string) string {
+	var readings, accepted []string
 	for _, choice := range choices {
-		if choice.admits&v.kind() == 0 {
+		if !m.admits(choice, map[byte]string{'{': "object", '[': "array"}[text[0]]) {
 			continue
 		}
-		reading := m.mend(choice, v)
-		readings = append(readings, reading)
-		if m.accepts(choice, reading) {
+		reading := m.mend(choice, text)
+		if readings = append(readings, reading); m.accepts(choice, reading) {
 			accepted = append(accepted, reading)
 		}
 	}
@@ -140,5 +158,48 @@ func (m *mender) mendChoice(choices []*node, v jsonText) jsonText {
 	if readings = slices.Compact(readings); len(readings) == 1 {
 		return readings[0]
 	}
-	return v
+	return text
+}
+
+// admits reports whether a value of the type could pass n.
+func (m mender) admits(n *node, name string) bool {
+	m.tick()
+	admits := func(inner *node) bool { return m.admits(inner, name) }
+	switch {
+	case n.Bool != nil:
+		return *n.Bool
+	case n.Types != nil && !allows(n.Types.ToStrings(), name),
+		n.Const != nil && typeOf(*n.Const) != name,
+		n.Enum != nil && !slices.ContainsFunc(n.Enum.Values, func(v any) bool { return typeOf(v) == name }),
+		n.AnyOf != nil && !slices.ContainsFunc(n.AnyOf, admits),
+		n.OneOf != nil && !slices.ContainsFunc(n.OneOf, admits),
+		slices.ContainsFunc(n.AllOf, func(inner *node) bool { return !admits(inner) }):
+		return false
+	}
+	return m.targets[n] == nil || admits(m.targets[n])
+}
+
+func allows(types []string, name string) bool {
+	return slices.Contains(types, name) || name == "integer" && slices.Contains(types, "number")
+}
+
+func typeOf(value any) string {
+	switch v := value.(type) {
+	case map[string]any:
+		return "object"
+	case []any:
+		return "array"
+	case string:
+		return "string"
+	case bool:
+		return "boolean"
+	case json.Number:
+		if inRange(v) {
+			if exact, _ := new(big.Rat).SetString(string(v)); exact.IsInt() {
+				return "integer"
+			}
+		}
+		return "number"
+	}
+	return "null"
 }

@@ -1,10 +1,12 @@
 package tools
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
 func mustCompile(t testing.TB, text string) *Schema {
@@ -40,6 +42,8 @@ func TestARefusalNamesTheArgumentAndTheRule(t *testing.T) {
 		{`{"items":{"required":["b","c d"]}}`, `[]`, `[1,{}]`, `a[1].b is required; also missing: "c d"`},
 		{`{"properties":{"b":{}},"additionalProperties":false}`, `{}`, `{"c":1}`, "a.c is not allowed; the keys are b"},
 		{`{"allOf":[` + dog + `],"unevaluatedProperties":false}`, `{"is":"dog"}`, `{"c":1}`, "a.c is not allowed"},
+		{`{"items":{"propertyNames":{"maxLength":1}}}`, `[]`, `[{"bc":1},{}]`,
+			"a[0].bc is not allowed: a key must have at most 1 character"},
 		{`{"dependentRequired":{"b":["c"]}}`, `{"c":1}`, `{"b":1}`, "a.c is required"},
 		{`{"anyOf":[{"type":"string"},{"type":"null"}]}`, `null`, `[]`, "a must be a string or null, not an array"},
 		{`{"anyOf":[{"type":"number","minimum":1},{"type":"null"}]}`, `1`, `0`, "a must be at least 1"},
@@ -78,6 +82,15 @@ func TestOddSchemasOfFormat1KeepTheirMeaning(t *testing.T) {
 		{`{"$schema":"draft-07","$ref":"#/definitions/a","type":"null","definitions":{"a":{"maximum":1}}}`, `1`, `2`},
 		{`{"unevaluatedItems":{"type":"str"}}`, `[]`, `["a"]`},
 		{`{"multipleOf":0}`, `"a"`, `1`},
+		{`{"required":["a","a"],"allOf":[],"enum":[{"a":1},{"a":1},{}]}`, `{"a":1}`, `{}`},
+		{`{"items":{"anyOf":[]},"minItems":-1}`, `[]`, `[1]`},
+		{`{"items":null}`, `[]`, `[1]`},
+		{`{"items":[{"type":"string"},{"$ref":"#/items/0"}],"additionalItems":false}`, `["a","b"]`, `["a",1]`},
+		{`{"items":[{}],"additionalItems":false}`, `[1]`, `[1,2]`},
+		{`{"allOf":[{"$id":"x","$anchor":"1"},{"$id":"x","$ref":"#/$defs/a","$defs":{"a":{"maximum":1}}}]}`,
+			`1`, `2`},
+		{`{"$schema":"http://json-schema.org/draft-04/schema#","exclusiveMinimum":1,"format":"email"}`, `"a"`, `1`},
+		{`{"minimum":1e-999999999,"$recursiveRef":"x","contentEncoding":"base64"}`, `"?"`, `-1`},
 	} {
 		schema := mustCompile(t, c[0])
 		if good, bad := schema.Check([]byte(c[1])), schema.Check([]byte(c[2])); good != nil || bad == nil {
@@ -113,25 +126,50 @@ func TestACheckThatDoesNotFinishRefuses(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(err), "did not finish") {
 		t.Error(err)
 	}
-	// These are shorter than the work between two looks at the clock, so only their own work can end them.
-	for text, value := range map[string]string{
-		`{"pattern":"b"}`:      `"` + strings.Repeat("a", workPerLook/2) + `"`,
-		`{"items":true}`:       "[" + strings.Repeat("1,", workPerLook/4) + "1]",
-		`{"uniqueItems":true}`: strings.ReplaceAll(fmt.Sprint(ascending(workPerLook/16)), " ", ","),
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	for text, value := range map[string]any{
+		`{"pattern":"b"}`: "a", `{"pattern":"(?=b)"}`: "a", `{"enum":["b"]}`: "a", `{"items":true}`: []any{"a"},
 	} {
-		c := mustCompile(t, text).checker(jsonText(value))
-		c.deadline = time.Time{}
-		if c.apply(c.root, jsonText(value)); !c.gaveUp {
-			t.Errorf("%s went on past its deadline", text)
+		schema := mustCompile(t, text)
+		if schema.root.Pattern != nil {
+			schema.root.Format = nil // so only the match can end the check
+		}
+		err := schema.timed(func() error {
+			schema.clock = stopped
+			return schema.refusal(value)
+		})
+		if !strings.Contains(fmt.Sprint(err), "did not finish") {
+			t.Errorf("%s went on past its deadline: %v", text, err)
 		}
 	}
 }
 
-func ascending(n int) (numbers []int) {
-	for i := range n {
-		numbers = append(numbers, i)
+func TestCostlyValuesAreRefused(t *testing.T) {
+	schema := mustCompile(t, `{"items":{"minimum":0}}`)
+	for value, want := range map[string]string{
+		`[1e999999999]`:  "out of range",
+		`[1e-999999999]`: "out of range",
+		`[0.` + strings.Repeat("1", maxDigits) + `]`: "out of range",
+		`[` + strings.Repeat("1,", maxTokens) + `1]`: "too many",
+	} {
+		if err := schema.Check([]byte(value)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.40s: %v", value, err)
+		}
 	}
-	return numbers
+}
+
+func TestNoOtherFileIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "other.json")
+	if err := os.WriteFile(path, []byte(`{}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, ref := range []string{"file://" + filepath.ToSlash(path), "other.json", "#/$defs/none", "#none"} {
+		_, err := CompileSchema([]byte(`{"$ref":"` + ref + `"}`))
+		if text := fmt.Sprint(err); !strings.Contains(text, "no other file") || strings.Contains(text, "https:") {
+			t.Errorf("%s: %v", ref, err)
+		}
+	}
 }
 
 func TestPlain(t *testing.T) {
@@ -195,6 +233,9 @@ func TestCheckExcept(t *testing.T) {
 		{`{"oneOf":[` + withA(`{"type":"string"}`) + `,` + withA(`{"type":"null"}`) + `]}`, `{"a":1}`, "a", "<nil>"},
 		{`{"not":` + withA(`{"const":1}`) + `}`, `{"a":1}`, "a", "<nil>"},
 		{`{"if":` + withA(`{"const":1}`) + `,"then":{"required":["b"]}}`, `{"a":1}`, "a", "<nil>"},
+		{`{"if":` + withA(`{"const":1}`) + `,"else":{"required":["b"]}}`, `{"a":2}`, "a", "<nil>"},
+		{`{"if":{"not":` + withA(`{"const":1}`) + `},"then":{"required":["b"]}}`, `{"a":2}`, "a", "<nil>"},
+		{`{"allOf":[` + withA(`{"const":1}`) + `],"unevaluatedProperties":false}`, `{"a":2}`, "a", "<nil>"},
 		{`{"if":{"required":["a"]},"then":{"required":["b"]}}`, `{"a":1}`, "a", "b is required"},
 	} {
 		if err := mustCompile(t, c[0]).CheckExcept([]byte(c[1]), []string{c[2]}); fmt.Sprint(err) != c[3] {
@@ -221,8 +262,15 @@ func BenchmarkCheck8MiBOfNumbers(b *testing.B) {
 	schema := mustCompile(b, withA(`{"type":"array","items":{"type":"number","minimum":0,"multipleOf":0.5}}`))
 	arguments := []byte(`{"a":[` + strings.Repeat("1,", 4<<20) + `1]}`)
 	for b.Loop() {
-		if err := schema.Check(arguments); err != nil {
-			b.Fatal(err)
+		if err := schema.Check(arguments); err == nil {
+			b.Fatal("so many were not refused")
 		}
+	}
+}
+
+func BenchmarkCompileSchema(b *testing.B) {
+	tool, _ := Builtin("read_file")
+	for b.Loop() {
+		mustCompile(b, string(tool.Offer().Parameters))
 	}
 }
