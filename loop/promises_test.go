@@ -2,8 +2,12 @@ package loop
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"flag"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -13,118 +17,174 @@ import (
 
 	"pgregory.net/rapid"
 
+	"agent/audit"
+	"agent/internal/sign"
 	"agent/runs"
 	"agent/tools"
 )
 
+// seed is any text, such as a commit's hash.
+var seed = cmp.Or(os.Getenv("AGENT_TEST_SEED"), "1")
+
 // TestMain seeds the property test. Flags on the command line still win.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	seedRapid(seed)
+	setFlag("rapid.checks", "300")
+	setFlag("rapid.nofailfile", "true")
 	os.Exit(m.Run())
 }
+
+func seedRapid(text string) {
+	sum := sha256.Sum256([]byte(text))
+	setFlag("rapid.seed", fmt.Sprint(binary.BigEndian.Uint64(sum[:])|1)) // rapid takes 0 for a random one
+}
+
+func setFlag(name, value string) {
+	if err := flag.Set(name, value); err != nil {
+		panic(err)
+	}
+}
+
+// mustReach is what the test must come across: endings of commands, results, lines and kinds of write.
+var mustReach = append(strings.Fields(`done applied cancelled waiting unknown interrupted journal tool_fatal
+	write_failed preview_failed max_turns token_budget digest_mismatch not_approver expired stale nothing_pending
+	bad_edit policy_failed policy_rejected skipped unresolved unstarted redirect`),
+	"ran with a value", "ran edited", "ran signed", "ran by a policy alone", "ran by two people", "ran again",
+	"ran after one left out", "ran after a failure")
 
 // TestPromises gives a run random commands in a world of random accidents, and
 // then lets a careful person take it to its end.
 func TestPromises(t *testing.T) {
+	t.Logf("AGENT_TEST_SEED=%s", seed)
 	reached := map[string]int{}
 	box := tools.New(&newStart().Agent, tools.Place{})
-	rapid.Check(t, func(t *rapid.T) {
-		w := &world{T: t, Box: box, clock: epoch, asked: map[string]*deed{}}
-		for range 15 {
-			s := w.fold()
-			out := w.command(s, w.request(s))
-			reached[out.Status]++
-			reached[out.Code]++
+	// One round nearly always reaches everything. A seed that does not gets more, so that none fails by luck.
+	for range 10 {
+		rapid.Check(t, func(t *rapid.T) {
+			w := &world{T: t, Box: box, clock: epoch, consents: map[consent]bool{}, reached: reached}
+			w.live()
+		})
+		if t.Failed() || len(unreached(reached)) == 0 {
+			t.Logf("reached: %v", reached)
+			return
 		}
-		w.calm = true
-		for steps := 0; !w.cancelled; steps++ {
-			s := w.fold()
-			if status := s.Where().Status; status == runs.Done || status == runs.Cancelled {
-				break
-			} else if steps > 30 {
-				t.Fatalf("promise 4: the run does not end:\n%s", w.lines)
-			}
-			w.command(s, w.careful(s))
+		t.Logf("another round, for %q", unreached(reached))
+		seedRapid(flag.Lookup("rapid.seed").Value.String())
+	}
+	t.Errorf("nothing came to %q, so the test has gone blind to it", unreached(reached))
+}
+
+func unreached(reached map[string]int) []string {
+	return slices.DeleteFunc(slices.Clone(mustReach), func(want string) bool { return reached[want] > 0 })
+}
+
+// live takes one run from its start to its end.
+func (w *world) live() {
+	w.define()
+	for range 15 {
+		s := w.fold()
+		out := w.command(s, w.request(s))
+		w.reached[out.Status]++
+		w.reached[out.Code]++
+		if w.cancelled && oneOf(w, true, false) {
+			break
 		}
-	})
-	for _, want := range strings.Fields(`done applied cancelled waiting unknown interrupted journal tool_fatal write_failed
-		preview_failed max_turns token_budget digest_mismatch not_approver expired stale nothing_pending`) {
-		if reached[want] == 0 && !t.Failed() {
-			t.Errorf("no command ended in %s, so the test has gone blind to it", want)
-		}
+	}
+	w.finish()
+	if found, err := audit.Verify(w.lines); err != nil || len(found.Breaches) > 0 {
+		w.Fatalf("verify finds %v, %v in\n%s", found.Breaches, err, w.lines)
+	}
+	for _, word := range []string{runs.Skipped, runs.Unresolved, runs.Redirect, "unstarted"} {
+		w.reached[word] += count(w.lines, `"`+word+`"`)
 	}
 }
 
+// define chooses whether the run has a plan, a policy and keys.
+func (w *world) define() {
+	w.agent = newStart().Agent
+	w.agent.Approvers = []string{approver, second}
+	w.agent.Tool("pay").Returns = []string{"id"}
+	w.agent.Tool("put").Returns = []string{"id"}
+	w.agent.Plan = oneOf(w, false, true)
+	w.agent.Policy = oneOf(w, nil, []string{"never-started"})
+	w.agent.Keys = oneOf(w, nil, nil, map[string]string{approver: publicKey(approver), second: publicKey(second)})
+}
+
+func (w *world) start() *runs.Start {
+	start := newStart()
+	start.RequestedBy = requester
+	start.Agent = w.agent
+	return start
+}
+
 func (w *world) fold() *runs.State {
-	s, err := runs.Fold(w.lines, nil)
-	if err != nil {
-		w.Fatalf("%v:\n%s", err, w.lines)
+	if w.folded == nil {
+		var err error
+		if w.folded, err = runs.Fold(w.lines, nil); err != nil {
+			w.Fatalf("%v:\n%s", err, w.lines)
+		}
 	}
-	return s
+	return w.folded
+}
+
+func (w *world) finish() {
+	w.calm = true
+	for steps := 0; !w.cancelled; steps++ {
+		s := w.fold()
+		if status := s.Where().Status; status == runs.Done || status == runs.Cancelled {
+			return
+		}
+		if steps > 30 {
+			w.Fatalf("promise 4: the run does not end:\n%s", w.lines)
+		}
+		w.command(s, w.careful(s))
+	}
 }
 
 // request lets time pass, and makes up the next command.
 func (w *world) request(s *runs.State) (req Request) {
-	if w.chance("jump", 6) {
+	if w.chance("jump", 8) {
 		w.jump()
 	}
-	if w.chance("new price", 6) {
+	if w.chance("new price", 8) {
 		w.price++
 	}
-	w.process = process{by: oneOf(w, approver, approver, "guest", approver), auto: oneOf(w, nil, []string{"put"}, []string{"pay", "put"}, nil)}
+	by := oneOf(w, approver, second, approver, requester, second)
+	w.process = process{by: by, keyOf: by, signer: by, keepGoing: w.chance("keep going", 3)}
+	w.auto = oneOf(w, nil, []string{"put"}, []string{"pay", "put"}, nil)
+	w.distrust = oneOf(w, false, true)
+	if w.chance("the wrong key", 8) {
+		w.keyOf = oneOf(w, by, "", approver, requester)
+		w.signer = oneOf(w, requester, approver)
+	}
 	settings := newStart().Settings
-	settings.MaxTurns, settings.TokenBudget, settings.ContextBudget = oneOf(w, 20, 2, 20), oneOf(w, 9000, 400, 9000), oneOf(w, 0, 200)
+	settings.MaxTurns = oneOf(w, 20, 20, 2, 20)
+	settings.TokenBudget = oneOf(w, 9000, 9000, 400, 9000)
+	settings.ContextBudget = oneOf(w, 0, 200)
 	settings.Durability = oneOf(w, runs.Sync, runs.Async, runs.Exit)
 	if s.Lines == 0 {
-		req.Start = newStart()
+		req.Start = w.start()
 		req.Start.Settings = settings
 		return req
 	}
-	if w.chance("settings", 4) {
+	if w.chance("settings", 4) || s.Where().Status == runs.Limit && oneOf(w, true, false) {
 		req.Settings = &settings
 	}
-	verb := oneOf(w, runs.Confirm, "", runs.SettleRetry, runs.Confirm, runs.Reject, runs.SettleDone, runs.SettleFailed)
-	if w.chance("cancel the run", 25) {
-		verb = runs.Cancel
-	} else if s.Where().Status == runs.Done && verb != runs.Reject || w.chance("message", 20) {
+	if s.Where().Status == runs.Done && !w.chance("no message", 5) || w.chance("message", 12) {
 		req.FollowUp = "more"
+		req.Decision = oneOf(w, &Intent{Verb: runs.Redirect, By: by, Key: publicKey(w.keyOf)}, nil)
 		return req
 	}
-	if verb == "" {
-		return req
+	if s.OpenPause() != nil || w.chance("a decision out of place", 3) {
+		req.Decision = w.decision(s)
 	}
-	digests := []string{"", "0123"}
-	for _, p := range s.Pauses {
-		digests = append(digests, p.Digest)
-	}
-	req.Decision = &Intent{Verb: verb, By: w.by, Expect: oneOf(w, "", oneOf(w, digests...), digests[len(digests)-1])}
-	if p := s.Pause(""); p != nil && verb == runs.Confirm && w.chance("only", 3) {
-		req.Decision.Only = []string{oneOf(w, p.Calls...).ID}
-	}
-	req.ApplyOnly = verb != runs.Cancel && w.chance("apply only", 4)
-	return req
-}
-
-func (w *world) careful(s *runs.State) Request {
-	w.process = process{by: approver}
-	start := newStart()
-	req := Request{Settings: &start.Settings}
-	switch p := s.OpenPause(); {
-	case s.Lines == 0:
-		return Request{Start: start}
-	case p != nil && p.Status == runs.Unknown:
-		req.Decision = &Intent{Verb: runs.SettleRetry, By: approver, Expect: p.Digest}
-	case p != nil && !w.clock.After(p.Expires):
-		req.Decision = &Intent{Verb: runs.Confirm, By: approver, Expect: p.Digest}
+	if in := req.Decision; in != nil && in.Verb != runs.Cancel && in.Verb != runs.Amend {
+		req.ApplyOnly = w.chance("apply only", 4)
 	}
 	return req
 }
 
-// expect notes what a request allows, and returns the calls that it rules out.
+// expect notes the limits of a request, and what it allows. It returns the calls that it rules out.
 func (w *world) expect(s *runs.State, req Request) (barred []*deed) {
 	w.settings = s.Settings
 	if req.Start != nil {
@@ -132,32 +192,16 @@ func (w *world) expect(s *runs.State, req Request) (barred []*deed) {
 	} else if req.Settings != nil {
 		w.settings = *req.Settings
 	}
-	for _, t := range slices.Backward(s.Turns) {
-		if req.FollowUp != "" || len(t.Calls) == 0 {
-			break
-		}
-		w.turns, w.due = w.turns+1, w.due+t.Reply.Tokens.Total
+	if req.FollowUp == "" {
+		w.turns = count(since(w.lines, `"follow_up"`), `"reply":{`)
 	}
-	w.allowStanding(s)
-	d, p := req.Decision, s.OpenPause()
-	if d == nil || d.By != approver || d.Expect != "" && (p == nil || d.Expect != p.Digest) {
+	for _, t := range s.Turns[len(s.Turns)-w.turns:] {
+		w.due += t.Reply.Tokens.Total
+	}
+	if req.Decision == nil {
 		return nil
 	}
-	waiting := p != nil && p.Status == runs.Waiting
-	if waiting && d.Verb == runs.Confirm {
-		w.allow(s, p, d.Only)
-	}
-	for _, c := range s.Unfinished() {
-		switch deed := w.asked[string(c.Arguments)]; {
-		case waiting && (d.Verb == runs.Reject || d.Only != nil && !slices.Contains(d.Only, c.ID)):
-			barred = append(barred, deed)
-		case c.InFlight && d.Verb == runs.SettleRetry:
-			deed.credit, deed.settled, w.retrying = true, true, deed
-		case c.InFlight && d.Verb == runs.SettleDone:
-			deed.settled = true
-		}
-	}
-	return barred
+	return w.allow(s, req.Decision)
 }
 
 // command runs one process, and checks what it did.
@@ -167,41 +211,25 @@ func (w *world) command(s *runs.State, req Request) Ending {
 	defer cancel(nil)
 	w.cancel = cancel
 	r := Runner{
-		State: s, Journal: w, Tools: w, Now: w.now, Standing: AutoConfirm(w.by, w.auto),
-		Connect: func() (Model, error) { return w, nil },
-		Folded: func(e *runs.Event) {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			if e.Pause != nil {
-				w.allowStanding(s)
-			}
-		},
+		State: s, Journal: w, Tools: w, Now: w.now, Connect: func() (Model, error) { return w, nil },
+		Standing: w.standing, Policy: w.policy, Distrust: w.distrust, Sign: w.sign, Verify: sign.Verify,
 	}
 	out := r.Run(ctx, req)
+	w.folded = nil
 	w.Logf("%+v %+v with %v: %s %s", req, req.Decision, w.auto, out.Status, out.Code)
 
 	if w.crashed {
 		w.must(out.Status == runs.Failed, "the journal failed, and the command says %s", out.Status)
 	} else {
-		w.must(w.owed == "" || hasResult(w.lines[:w.synced], w.owed), "promise 3: the result of %s is not on disk", w.owed)
+		kept := s.Tokens.Total - before
+		w.must(w.paidUp(), "promise 3: the result of %s is not on disk", w.owed)
 		w.must(reflect.DeepEqual(s, w.fold()), "the live state is not the folded one")
-		w.must(s.Tokens.Total == before+w.paid, "promise 4: paid for %d tokens, and kept %d", w.paid, s.Tokens.Total-before)
+		w.must(kept == w.paid, "promise 4: paid for %d tokens, and kept %d", w.paid, kept)
 	}
-	if slices.Contains([]string{"digest_mismatch", nothingPending, runs.Cancelled}, out.Code) || out.Status == runs.Invalid ||
-		out.Status == runs.Refused && w.auto == nil { // a standing confirm may be refused in mid-run
-		w.must(w.ran+w.paid == 0, "something ran in a command that ended in %s", out.Code)
-	}
-	if req.ApplyOnly {
-		w.must(w.paid == 0, "an apply-only command asked the model")
-	}
-	if slices.Contains([]string{runs.Done, runs.Applied, runs.Waiting, runs.Unknown}, out.Status) {
-		for _, d := range barred {
-			d.barred = true
-		}
-	}
-	w.cancelled = w.cancelled || out.Status == runs.Cancelled
+	w.judge(req, out, barred)
 	if w.crashed && oneOf(w, false, true) || w.chance("power cut", 10) {
 		w.lines = w.lines[:rapid.IntRange(w.synced, len(w.lines)).Draw(w.T, "kept")]
+		w.folded = nil
 	}
 	w.lines = w.lines[:bytes.LastIndexByte(w.lines, '\n')+1]
 	w.compare()
@@ -211,24 +239,39 @@ func (w *world) command(s *runs.State, req Request) Ending {
 	return out
 }
 
+// judge holds a command to its ending, and bars what it has turned down.
+func (w *world) judge(req Request, out Ending, barred []*deed) {
+	unattended := w.auto != nil || w.agent.Policy != nil // such a confirm may be refused in mid-run
+	turnedDown := slices.Contains([]string{"digest_mismatch", nothingPending, runs.Cancelled, policyRejected}, out.Code)
+	if turnedDown || out.Status == runs.Invalid || out.Status == runs.Refused && !unattended {
+		w.must(w.ran+w.paid == 0, "something ran in a command that ended in %s", out.Code)
+	}
+	w.must(!req.ApplyOnly || w.paid == 0, "an apply-only command asked the model")
+	for _, d := range barred {
+		d.barred = d.barred || slices.Contains([]string{runs.Done, runs.Applied, runs.Waiting}, out.Status)
+	}
+	w.cancelled = w.cancelled || out.Status == runs.Cancelled
+}
+
 // compare holds the journal's word against what the tools really did.
 func (w *world) compare() {
 	recorded := map[*deed]bool{}
 	for _, t := range w.fold().Turns {
-		for _, c := range t.Calls {
-			d := w.asked[string(c.Arguments)]
+		for _, c := range t.Work() {
+			d := w.deed(c)
 			if recorded[d] = true; c.Result == nil || d.settled {
 				continue
 			}
-			if code := c.Result.Code; code == "" {
-				w.must(d.starts > 0, "%s has a good result, and never ran", c.ID)
-			} else if c.Write && code != runs.ToolFailed && code != runs.Unknown {
+			switch code := c.Result.Code; {
+			case code == "" || code == runs.ToolFailed:
+				w.must(d.starts > 0, "%s is %s, and never ran", c.ID, c.Result.Status())
+			case c.Write && code != runs.Unknown && code != runs.Queued && !d.retried:
 				w.must(d.starts == 0, "%s is %s, and ran", c.ID, code)
 			}
 		}
 	}
-	for arguments, d := range w.asked {
-		w.must(d.tool == "get" || d.starts == 0 || recorded[d], "promise 3: the journal has forgotten the write %s", arguments)
+	for _, d := range w.deeds {
+		w.must(d.tool == "get" || d.starts == 0 || recorded[d], "promise 3: the journal has forgotten write %d", d.n)
 	}
 }
 
@@ -244,13 +287,16 @@ func newStart() *runs.Start {
 	start := &runs.Start{
 		Identity: runs.Identity{ID: "r", Nonce: "nonce"}, Prompt: "go",
 		Agent: runs.Agent{Approvers: []string{approver}, ApprovalTTL: runs.Duration(ttl), Tools: []runs.Tool{
-			{Name: "get", Effect: runs.Read}, {Name: "pay", Effect: runs.Write}, {Name: "put", Effect: runs.Write, Idempotent: true},
+			{Name: "get", Effect: runs.Read},
+			{Name: "pay", Effect: runs.Write},
+			{Name: "put", Effect: runs.Write, Idempotent: true},
 		}},
 		Settings: runs.Settings{MaxTurns: 1000, TokenBudget: 1e6, Durability: runs.Sync},
 	}
 	for i := range start.Agent.Tools {
 		t := &start.Agent.Tools[i]
-		t.Command, t.Parameters = []string{"never-started"}, []byte(`{"type":"object","properties":{"n":{"type":"integer"}}}`)
+		t.Command = []string{"never-started"}
+		t.Parameters = []byte(`{"type":"object","properties":{"n":{"type":"integer"},"v":{"type":"integer"}}}`)
 	}
 	return start
 }

@@ -17,47 +17,99 @@ import (
 	"agent/tools"
 )
 
-// world is all that lies around a Runner: its journal, clock, model and tools.
-// It keeps its own account of what was asked, allowed and done, and reads the
-// journal without the fold.
+// world is all that lies around a Runner: its journal, clock, model, tools and
+// policy. It keeps its own account of what was asked, allowed and done, and
+// reads the journal without the fold.
 type world struct {
 	*rapid.T
 	*tools.Box
 	mu sync.Mutex // reads run side by side
 	memory
-	clock     time.Time
-	price     int              // what the preview of pay shows
-	asked     map[string]*deed // by arguments, which are unique
-	calm      bool             // no more accidents, and the model answers
+	// folded is the journal's state, if that has been read since the last change.
+	folded *runs.State
+	agent  runs.Agent
+	clock  time.Time
+	price  int // what the preview of pay shows
+	// deeds are all the calls that the model made. The argument n of each is its place here.
+	deeds     []*deed
+	lastWrite int
+	// consents holds who has confirmed what, for the policy.
+	consents  map[consent]bool
+	calm      bool // no more accidents, and the model answers
 	breaches  []string
 	settings  runs.Settings
 	cancelled bool
+	reached   map[string]int
 	process
 }
 
 // process is what the world knows of the command in hand.
 type process struct {
-	by                           string
+	// by claims to hold the key of keyOf, and signs with that of signer.
+	by, keyOf, signer            string
 	auto                         []string
+	keepGoing, distrust          bool
 	cancel                       context.CancelCauseFunc
 	crashed                      bool
 	steps, ran, paid, turns, due int
 	owed                         string // the write whose result must reach the disk next
 	retrying                     *deed
+	// heard are the writes that the policy has confirmed to this process.
+	heard []*deed
 }
 
 // deed is one call that the model made.
 type deed struct {
-	tool   string
-	valid  bool
-	fates  []tools.Fate
+	n              int
+	tool           string
+	valid, guarded bool
+	// before are the writes that its turn asked for before it.
+	before []*deed
+	// outcomes are those of its first attempts. Any later one succeeds.
+	outcomes []tools.Outcome
+	grants   []grant
+
 	starts int
 	key    string
-	// An approval sets these. Each start of pay uses up the credit.
-	credit, barred, settled bool
-	until                   time.Time
-	price                   int
+	// spent is true while another start would be a guess.
+	spent, succeeded                  bool
+	barred, leftOut, settled, retried bool
 }
+
+// grant is a whole approval of a deed.
+type grant struct {
+	arguments string
+	until     time.Time
+	preview   string
+	// first is true of the first write that it covers.
+	first, keepGoing bool
+}
+
+type consent struct {
+	by, digest, calls string
+	keepGoing         bool
+}
+
+// arguments are those of any deed. V marks an edit, and Of may hold a reference.
+type arguments struct {
+	N  int    `json:"n"`
+	V  any    `json:"v,omitempty"`
+	Of string `json:"of,omitempty"`
+}
+
+func parse(text []byte) (a arguments) {
+	if err := json.Unmarshal(text, &a); err != nil {
+		panic(err)
+	}
+	return a
+}
+
+func (a arguments) text() []byte {
+	text, _ := json.Marshal(a) // it has no field that could fail
+	return text
+}
+
+func (w *world) deed(c *runs.Call) *deed { return w.deeds[parse(c.Arguments).N] }
 
 func (w *world) must(ok bool, format string, args ...any) {
 	if !ok {
@@ -70,29 +122,39 @@ func (w *world) chance(label string, oneIn int) bool {
 	return !w.calm && rapid.IntRange(0, oneIn).Draw(w.T, label) == oneIn/2
 }
 
+func oneOf[V any](w *world, values ...V) V { return rapid.SampledFrom(values).Draw(w.T, "") }
+
 // accident comes at any point of a command, on the Runner's own goroutine.
 func (w *world) accident() {
 	if w.steps++; w.steps > 5000 {
 		w.Fatalf("promise 4: the command does not end")
 	}
-	if w.chance("jump", 30) {
+	if w.chance("jump", 40) {
 		w.jump()
 	}
 	if w.chance("cancel", 60) {
-		w.cancel(runs.Stopf(oneOf(w, runs.Interrupted, runs.Limit), "cut", "cut short"))
+		w.interrupt()
 	}
 }
 
+func (w *world) interrupt() {
+	w.cancel(runs.Stopf(oneOf(w, runs.Interrupted, runs.Limit), "cut", "cut short"))
+}
+
 func (w *world) jump() {
-	w.clock = w.clock.Add(oneOf(w, time.Second, ttl, ttl+time.Millisecond, 3*ttl, -time.Second, -2*ttl))
+	w.clock = w.clock.Add(oneOf(w, time.Second, ttl/2, ttl, ttl+time.Millisecond, 3*ttl, -time.Second, -2*ttl))
 }
 
 func (w *world) now() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.accident()
-	if d := w.retrying; d != nil && w.clock.Add(ttl).After(d.until) {
-		d.until = w.clock.Add(ttl)
+	if d := w.retrying; d != nil { // a retry is a fresh approval
+		for i, g := range d.grants {
+			if fresh := w.clock.Add(ttl); fresh.After(g.until) {
+				d.grants[i].until = fresh
+			}
+		}
 	}
 	return w.clock
 }
@@ -119,7 +181,7 @@ func (w *world) operate(operation func()) error {
 	defer w.mu.Unlock()
 	w.must(!w.crashed, "the journal is used after it failed")
 	w.accident()
-	w.crashed = w.chance("crash", 14)
+	w.crashed = w.chance("crash", 20)
 	if operation(); w.crashed {
 		return errors.New("crash")
 	}
@@ -136,17 +198,25 @@ func count(journal []byte, text string) (n int) {
 	return n
 }
 
+// since returns what follows the last place where the journal holds text.
+func since(journal []byte, text string) []byte {
+	return journal[bytes.LastIndex(journal, []byte(text))+1:]
+}
+
 func hasResult(journal []byte, id string) bool {
-	return count(journal, `{"id":"`+id+`","text"`)+count(journal, `{"id":"`+id+`","code"`) > 0
+	call := `{"id":"` + id + `",`
+	return count(journal, call+`"text"`)+count(journal, call+`"code"`) > count(journal, call+`"code":"queued"`)
 }
 
 // act precedes everything that reaches beyond the process.
 func (w *world) act(what string) {
 	w.must(!w.cancelled, "%s in a cancelled run", what)
-	w.must(w.owed == "" || hasResult(w.lines[:w.synced], w.owed), "promise 3: %s before the result of %s is on disk", what, w.owed)
+	w.must(w.paidUp(), "promise 3: %s before the result of %s is on disk", what, w.owed)
 }
 
-func (w *world) Reply(ctx context.Context, _ *runs.State, failed func(runs.Attempt) error) (*runs.Reply, error) {
+func (w *world) paidUp() bool { return w.owed == "" || hasResult(w.lines[:w.synced], w.owed) }
+
+func (w *world) Reply(ctx context.Context, s *runs.State, failed func(runs.Attempt) error) (*runs.Reply, error) {
 	for {
 		w.act("a request")
 		w.must(!w.crashed, "a request after the journal failed")
@@ -156,48 +226,80 @@ func (w *world) Reply(ctx context.Context, _ *runs.State, failed func(runs.Attem
 			return nil, context.Cause(ctx)
 		}
 		tokens := runs.Tokens{Input: 10, Total: oneOf(w, 10, 100)}
-		w.paid, w.due = w.paid+tokens.Total, w.due+tokens.Total
+		w.paid += tokens.Total
+		w.due += tokens.Total
 		if !w.chance("failure", 8) {
 			w.turns++
-			return &runs.Reply{Text: "text", Tokens: tokens, Calls: w.calls()}, nil
+			return &runs.Reply{Text: "text", Tokens: tokens, Calls: w.calls(s)}, nil
 		}
-		attempt := runs.Attempt{Code: oneOf(w, "server", runs.ContextOverflow), Tokens: tokens, WaitMS: oneOf[int64](w, 0, 1)}
+		attempt := runs.Attempt{Code: oneOf(w, "server", runs.ContextOverflow), Tokens: tokens}
+		attempt.WaitMS = oneOf[int64](w, 0, 1)
 		if err := failed(attempt); err != nil {
 			return nil, err
-		} else if attempt.WaitMS == 0 {
+		}
+		if attempt.WaitMS == 0 {
 			return nil, runs.Stopf(runs.Failed, attempt.Code, "no reply")
 		}
 	}
 }
 
-func (w *world) calls() (calls []runs.Asked) {
-	for range oneOf(w, 1, 2, 3, 4, 0) {
-		if w.calm {
-			break
-		}
-		d := &deed{tool: oneOf(w, "pay", "put", "get", "pay", "put", "rm")}
-		c := runs.Asked{Tool: d.tool, Arguments: fmt.Appendf(nil, `{"n":%d}`, len(w.asked))}
-		if w.chance("bad arguments", 8) {
-			c.Arguments = fmt.Appendf(nil, `{"n":"%d"}`, len(w.asked))
-		} else if w.chance("broken", 12) {
+func (w *world) calls(s *runs.State) (calls []runs.Asked) {
+	if w.calm || len(s.Queue) > 1 && oneOf(w, true, false) {
+		return nil
+	}
+	var writes []*deed
+	for range oneOf(w, 2, 1, 3, 4, 0) {
+		d := &deed{n: len(w.deeds), tool: oneOf(w, "pay", "put", "get", "pay", "put", "rm"), before: writes}
+		c, a := runs.Asked{Tool: d.tool}, arguments{N: d.n}
+		switch {
+		case w.chance("bad arguments", 10):
+			a.V = "bad"
+		case w.chance("broken", 16):
 			c.Broken = "cut off"
-		} else {
+		default:
 			d.valid = d.tool != "rm"
 		}
-		for range 3 {
-			d.fates = append(d.fates, oneOf(w, tools.Finished, tools.Lost, tools.Finished, tools.Temporary, tools.Fatal))
+		if step := len(s.Steps) + len(writes); step > 0 && w.chance("reference", 2) {
+			a.Of = fmt.Sprintf("{{step%d.id}}", oneOf(w, step, step, 1, step+1))
 		}
-		w.asked[string(c.Arguments)], calls = d, append(calls, c)
+		d.guarded = d.tool == "put" && w.chance("guarded", 6)
+		for range 3 {
+			d.outcomes = append(d.outcomes, oneOf(w, outcomes(d)...))
+		}
+		if d.tool == "pay" || d.tool == "put" {
+			writes = append(slices.Clone(writes), d)
+		}
+		c.Arguments = a.text()
+		w.deeds = append(w.deeds, d)
+		calls = append(calls, c)
 	}
 	return calls
 }
 
+// outcomes are those that an attempt at d can have. The first is the usual one.
+func outcomes(d *deed) []tools.Outcome {
+	good := tools.Outcome{Text: fmt.Sprintf(`{"id":"id%d","more":"%s"}`, d.n, strings.Repeat("x", 300))}
+	bad := func(fate tools.Fate) tools.Outcome { return tools.Outcome{Fate: fate, Code: runs.ToolFailed} }
+	return []tools.Outcome{
+		good, bad(tools.Lost), good, bad(tools.Finished), {Text: "{}"}, bad(tools.Temporary), bad(tools.Fatal), good,
+	}
+}
+
+// allowed is promise 1.
+func (w *world) allowed(c *runs.Call) bool {
+	d := w.deed(c)
+	return d.tool == c.Tool && d.valid && parse(c.Arguments).V != "bad"
+}
+
 func (w *world) Preview(_ context.Context, _ *runs.State, c *runs.Call) tools.Outcome {
 	w.act("a preview")
-	w.must(w.asked[string(c.Arguments)].valid, "promise 1: a preview of %s %s", c.Tool, c.Arguments)
-	if w.accident(); c.Tool != "pay" {
-		return tools.Outcome{}
-	} else if w.chance("preview fails", 12) {
+	w.must(w.allowed(c), "promise 1: a preview of %s %s", c.Tool, c.Arguments)
+	w.must(!w.agent.Plan || !bytes.Contains(c.Arguments, []byte("{{")), "a preview of the reference in %s", c.ID)
+	w.accident()
+	switch {
+	case c.Tool != "pay":
+		return tools.Outcome{Guarded: w.deed(c).guarded}
+	case w.chance("preview fails", 12):
 		return tools.Outcome{Code: runs.ToolFailed}
 	}
 	return tools.Outcome{Text: fmt.Sprint(w.price)}
@@ -206,60 +308,109 @@ func (w *world) Preview(_ context.Context, _ *runs.State, c *runs.Call) tools.Ou
 func (w *world) Run(ctx context.Context, s *runs.State, c *runs.Call) tools.Outcome {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if ctx.Err() != nil { // a program is not started under a cancelled context
-		return tools.Outcome{Fate: tools.Temporary, Code: runs.ToolFailed}
+	if c.Write && w.chance("stopped before its start", 12) {
+		w.interrupt()
 	}
-	d := w.asked[string(c.Arguments)]
-	if d == nil || d.tool != c.Tool || !d.valid {
-		w.must(false, "promise 1: %s ran with %s", c.Tool, c.Arguments)
-		return tools.Outcome{}
+	if ctx.Err() != nil {
+		return tools.Outcome{Fate: tools.Unstarted, Code: runs.ToolFailed}
 	}
+	d := w.deed(c)
+	w.must(w.allowed(c), "promise 1: %s ran with %s", c.Tool, c.Arguments)
 	w.act("call " + c.ID)
 	w.must(!hasResult(w.lines, c.ID), "promise 3: %s ran again after its result", c.ID)
-	out := tools.Outcome{Text: strings.Repeat("x", 300)}
-	if d.starts < len(d.fates) && d.fates[d.starts] != tools.Finished {
-		out.Fate, out.Code = d.fates[d.starts], runs.ToolFailed
+	out := outcomes(d)[0]
+	if d.starts < len(d.outcomes) {
+		out = d.outcomes[d.starts]
 	}
 	if d.tool != "get" {
-		w.write(d, c.ID, s.Key(c))
+		w.write(s, c, d)
 		if w.accident(); ctx.Err() != nil {
-			out.Fate, out.Code = tools.Lost, runs.ToolFailed
+			out = tools.Outcome{Fate: tools.Lost, Code: runs.ToolFailed}
 		} else if out.Fate == tools.Finished || out.Fate == tools.Fatal {
 			w.owed = c.ID
 		}
+		d.succeeded = out.Code == ""
 	}
-	d.starts, w.ran = d.starts+1, w.ran+1
+	d.starts++
+	w.ran++
 	return out
 }
 
-func (w *world) write(d *deed, id, key string) {
-	turn, _, _ := strings.Cut(id, ".")
-	first := count(w.lines, `"begin":{"id":"`+turn+".") == 1
+// write holds the start of a write to promises 2, 3 and 6.
+func (w *world) write(s *runs.State, c *runs.Call, d *deed) {
+	id, key := c.ID, s.Key(c)
 	w.must(!w.crashed, "%s ran after the journal failed", id)
-	w.must(!d.until.IsZero() && !d.barred, "promise 2: %s ran unapproved", id)
-	w.must(!w.clock.After(d.until), "promise 2: %s ran after its approval expired", id)
-	w.must(!first || d.tool != "pay" || d.price == w.price, "promise 2: %s ran on a stale preview", id)
-	w.must(d.credit, "promise 3: %s was repeated by guesswork", id)
+	w.must(!d.barred, "promise 2: %s ran after it was turned down", id)
+	faults := []string{"promise 2: it has no approval of these arguments"}
+	for _, g := range d.grants {
+		if w.resolved(s, g.arguments) == string(c.Arguments) {
+			faults = append(faults, w.fault(s, d, g))
+		}
+	}
+	w.must(slices.Contains(faults, ""), "%s ran with %s. %s", id, c.Arguments, faults[len(faults)-1])
+	mustHear := w.agent.Policy != nil && (w.distrust || w.agent.Keys != nil) && !d.retried
+	w.must(!mustHear || slices.Contains(w.heard, d), "promise 2: %s ran on a ruling that was only read", id)
+	w.must(!d.spent, "promise 3: %s was repeated by guesswork", id)
 	w.must(d.key == "" || d.key == key, "promise 3: %s changed its key", id)
-	w.must(count(w.lines[:w.synced], `"begin":{"id":"`+id+`"`) > d.starts, "promise 3: %s ran before its start was on disk", id)
-	d.key, d.credit = key, d.tool == "put"
+	begins := count(w.lines[:w.synced], `"begin":{"id":"`+id+`"`) - count(w.lines, `"unstarted":"`+id+`"`)
+	w.must(begins > d.starts, "promise 3: %s ran before its start was on disk", id)
+	w.must(d.n >= w.lastWrite, "promise 6: %s ran after a later write", id)
+	d.key = key
+	d.spent = d.tool != "put"
+	w.lastWrite = d.n
+	w.note(c)
 }
 
-// allow notes a confirm of the listed calls of a pause, or with no list of all.
-func (w *world) allow(s *runs.State, p *runs.Pause, only []string) {
-	for _, shown := range p.Calls {
-		if d := w.asked[string(s.Call(shown.ID).Arguments)]; only == nil || slices.Contains(only, shown.ID) {
-			d.credit, d.until = true, p.Time.Add(ttl)
-			_ = json.Unmarshal([]byte(shown.Preview), &d.price) // only pay has one
+// resolved gives approved arguments the value that their step really returned.
+func (w *world) resolved(s *runs.State, approved string) string {
+	a, step := parse([]byte(approved)), 0
+	if _, err := fmt.Sscanf(a.Of, "{{step%d.id}}", &step); err != nil || !w.agent.Plan {
+		return approved
+	}
+	if step > len(s.Steps) || !w.deed(s.Steps[step-1]).succeeded {
+		return "nothing"
+	}
+	a.Of = fmt.Sprint("id", w.deed(s.Steps[step-1]).n)
+	return string(a.text())
+}
+
+// fault says why a grant does not let d start now, or returns "".
+func (w *world) fault(s *runs.State, d *deed, g grant) string {
+	firstStart := count(since(w.lines, `"pause":{"status":"waiting"`), `"begin"`) == 1
+	switch {
+	case w.clock.After(g.until):
+		return "promise 2: its approval has expired"
+	case g.first && firstStart && g.preview != "" && g.preview != fmt.Sprint(w.price):
+		return "promise 2: its preview is stale"
+	}
+	earlier := slices.Clone(d.before)
+	for _, step := range s.Last().Steps {
+		if other := w.deed(step); other.n < d.n {
+			earlier = append(earlier, other)
+		}
+	}
+	for _, other := range earlier {
+		if !other.valid || !other.succeeded && !other.leftOut && !g.keepGoing {
+			return fmt.Sprintf("promise 6: write %d before it did not succeed", other.n)
+		}
+	}
+	return ""
+}
+
+// note counts the kinds of write that have run.
+func (w *world) note(c *runs.Call) {
+	for kind, is := range map[string]bool{
+		"ran with a value":       len(c.References) > 0,
+		"ran edited":             c.EditedBy != "",
+		"ran signed":             w.agent.Keys != nil,
+		"ran by a policy alone":  c.Approval.By == runs.ByPolicy,
+		"ran by two people":      strings.Contains(c.Approval.By, ","),
+		"ran again":              c.Begins > 1,
+		"ran after one left out": slices.ContainsFunc(w.deed(c).before, func(d *deed) bool { return d.leftOut }),
+		"ran after a failure":    slices.ContainsFunc(w.deed(c).before, func(d *deed) bool { return !d.succeeded }),
+	} {
+		if is {
+			w.reached[kind]++
 		}
 	}
 }
-
-func (w *world) allowStanding(s *runs.State) {
-	if p := s.OpenPause(); p != nil && p.Status == runs.Waiting && w.by == approver &&
-		!slices.ContainsFunc(p.Calls, func(c runs.Pending) bool { return !slices.Contains(w.auto, s.Call(c.ID).Tool) }) {
-		w.allow(s, p, nil)
-	}
-}
-
-func oneOf[V any](w *world, values ...V) V { return rapid.SampledFrom(values).Draw(w.T, "") }

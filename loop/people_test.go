@@ -1,0 +1,248 @@
+package loop
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hiddeco/sshsig"
+	"golang.org/x/crypto/ssh"
+
+	"agent/runs"
+	"agent/tools"
+)
+
+// This file is the part of the world that decides: who may, and what they have allowed.
+
+const (
+	second    = "lee" // another approver
+	requester = "carl"
+)
+
+var signers = map[string]ssh.Signer{
+	approver: newSigner(approver), second: newSigner(second), requester: newSigner(requester),
+}
+
+func newSigner(name string) ssh.Signer {
+	seed := sha256.Sum256([]byte(name))
+	signer, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(seed[:]))
+	if err != nil {
+		panic(err)
+	}
+	return signer
+}
+
+func publicKey(name string) string {
+	if name == "" {
+		return ""
+	}
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signers[name].PublicKey())))
+}
+
+func (w *world) sign(message []byte) (string, error) {
+	signature, err := sshsig.Sign(bytes.NewReader(message), signers[w.signer], sshsig.HashSHA512, "agent")
+	if err != nil {
+		return "", err
+	}
+	return string(sshsig.Armor(signature)), nil
+}
+
+// mayDecide is true if the process is an approver's, with that approver's key if one is needed.
+func (w *world) mayDecide() bool {
+	return w.by != requester && (w.agent.Keys == nil || w.keyOf == w.by && w.signer == w.by)
+}
+
+func (w *world) standing(s *runs.State, p *runs.Pause) *Intent {
+	in := AutoConfirm(w.by, w.auto)(s, p)
+	if in == nil {
+		return nil
+	}
+	in.KeepGoing = w.keepGoing
+	in.Key = publicKey(w.keyOf)
+	if w.mayDecide() && !w.needsPerson(s, p, false) {
+		w.confirm(s, p, p.IDs())
+	}
+	return in
+}
+
+// needsPerson is true of a pause that neither --auto-confirm nor a policy alone may cover.
+func (w *world) needsPerson(s *runs.State, p *runs.Pause, policyAlone bool) bool {
+	return slices.ContainsFunc(p.Calls, func(shown runs.Pending) bool {
+		c := s.Call(shown.ID)
+		a := parse(c.Arguments)
+		if w.agent.Plan && a.Of != "" { // it has no preview, which is what says that a file is guarded
+			return policyAlone || a.V != nil
+		}
+		return w.deed(c).guarded || a.V != nil
+	})
+}
+
+// confirm notes this process's confirm of some calls. Under a policy that is only a consent.
+func (w *world) confirm(s *runs.State, p *runs.Pause, calls []string) {
+	if w.agent.Policy == nil {
+		w.grant(s, p, calls, w.keepGoing)
+	}
+	w.consents[consent{w.by, p.Digest, fmt.Sprint(calls), w.keepGoing}] = true
+}
+
+func (w *world) grant(s *runs.State, p *runs.Pause, calls []string, keepGoing bool) {
+	first := p // an edit buys no time
+	for _, earlier := range slices.Backward(s.Pauses[:slices.Index(s.Pauses, p)]) {
+		if earlier.Turn != p.Turn || earlier.Status != runs.Waiting {
+			break
+		}
+		first = earlier
+	}
+	for _, shown := range p.Calls {
+		c := s.Call(shown.ID)
+		d := w.deed(c)
+		if !slices.Contains(calls, c.ID) {
+			d.leftOut = true
+			continue
+		}
+		d.grants = append(d.grants, grant{
+			arguments: string(c.Arguments), until: first.Time.Add(ttl), preview: shown.Preview,
+			first: c.ID == calls[0], keepGoing: keepGoing,
+		})
+	}
+}
+
+// policy mostly wants two people, and otherwise says anything, or fails.
+func (w *world) policy(_ context.Context, s *runs.State, ballot runs.Ballot) tools.Outcome {
+	w.act("the policy")
+	w.accident()
+	names := ballot.Names()
+	for i, name := range names {
+		given := consent{name, ballot.Pause.Digest, fmt.Sprint(ballot.Calls), ballot.KeepGoing}
+		w.must(w.consents[given], "the policy is told of a confirm that was not given: %v", given)
+		w.must(slices.Index(names, name) == i, "the policy is told of %s twice", name)
+	}
+	out := tools.Outcome{Text: "wait"}
+	switch {
+	case len(names) > 1 || w.calm && len(names) > 0:
+		out.Text = "confirm"
+	case w.chance("a lenient policy", 3):
+		out.Text = "confirm it is small"
+	}
+	if w.chance("an odd policy", 4) {
+		out = oneOf(w, tools.Outcome{Text: "reject no"}, tools.Outcome{Text: "wait"}, tools.Outcome{Text: "confirmed"},
+			tools.Outcome{Text: "confirm", Code: runs.ToolFailed}, tools.Outcome{Code: runs.Timeout, Fate: tools.Lost})
+	}
+	verb, _, _ := strings.Cut(out.Text, " ")
+	if verb == "confirm" && out.Code == "" && (len(names) > 0 || !w.needsPerson(s, ballot.Pause, true)) {
+		w.grant(s, ballot.Pause, ballot.Calls, ballot.KeepGoing)
+		for _, id := range ballot.Calls {
+			w.heard = append(w.heard, w.deed(s.Call(id)))
+		}
+	}
+	return out
+}
+
+// decision makes up what someone asks of a run, which is most often what its pause needs.
+func (w *world) decision(s *runs.State) *Intent {
+	verb := oneOf(w, runs.Confirm, "", runs.Confirm, runs.Amend, runs.Reject, runs.Confirm)
+	if (s.Where().Status == runs.Unknown) != w.chance("the wrong verb", 10) {
+		verb = oneOf(w, runs.SettleRetry, runs.SettleDone, runs.SettleFailed)
+	}
+	if w.chance("cancel the run", 30) {
+		verb = runs.Cancel
+	}
+	p := s.Pause("")
+	if verb == "" || verb == runs.Amend && p == nil {
+		return nil
+	}
+	digests := []string{"", "0123"}
+	for _, p := range s.Pauses {
+		digests = append(digests, p.Digest)
+	}
+	in := &Intent{Verb: verb, By: w.by, Key: publicKey(w.keyOf), KeepGoing: w.keepGoing && verb == runs.Confirm}
+	in.Expect = oneOf(w, "", digests[len(digests)-1], oneOf(w, digests...), "")
+	if p != nil && verb == runs.Confirm && w.chance("only", 4) {
+		in.Only = []string{oneOf(w, p.Calls...).ID, p.Calls[len(p.Calls)-1].ID}
+	}
+	if verb == runs.Amend {
+		c := s.Call(oneOf(w, p.Calls...).ID)
+		edited := parse(c.Arguments)
+		edited.V = oneOf[any](w, s.Lines, "bad", s.Lines)
+		in.Edit = &runs.Edit{ID: c.ID, Arguments: edited.text()}
+	}
+	return in
+}
+
+// allow notes what a decision allows, and returns the calls that it rules out.
+func (w *world) allow(s *runs.State, in *Intent) (barred []*deed) {
+	p := s.OpenPause()
+	if in.Verb == runs.Redirect {
+		for _, c := range slices.Concat(s.Unfinished(), s.Queue) {
+			barred = append(barred, w.deed(c))
+		}
+		return barred
+	}
+	if !w.mayDecide() || in.Expect != "" && (p == nil || in.Expect != p.Digest) {
+		return nil
+	}
+	if p == nil || p.Status != runs.Waiting {
+		w.settle(s, in.Verb)
+		return nil
+	}
+	var chosen []string
+	for _, id := range p.IDs() {
+		dropped := in.Only != nil && !slices.Contains(in.Only, id)
+		if in.Verb == runs.Reject || dropped && w.agent.Policy == nil {
+			barred = append(barred, w.deed(s.Call(id)))
+		}
+		if !dropped {
+			chosen = append(chosen, id)
+		}
+	}
+	if in.Verb == runs.Confirm {
+		w.confirm(s, p, chosen)
+	}
+	return barred
+}
+
+func (w *world) settle(s *runs.State, verb string) {
+	for _, c := range s.Unfinished() {
+		d := w.deed(c)
+		switch {
+		case !c.InFlight:
+			continue
+		case verb == runs.SettleRetry:
+			d.spent = false
+			d.retried = true
+			w.retrying = d
+		case verb == runs.SettleDone:
+			d.succeeded = true
+			d.settled = true
+		case verb == runs.SettleFailed:
+			d.settled = true
+		}
+	}
+}
+
+// careful is the next command of approvers who want the run to end.
+func (w *world) careful(s *runs.State) Request {
+	w.process = process{by: approver}
+	start := w.start()
+	if s.Lines == 0 {
+		return Request{Start: start}
+	}
+	req, p := Request{Settings: &start.Settings}, s.OpenPause()
+	if p == nil || p.Status == runs.Waiting && w.clock.After(p.Expires) {
+		return req
+	}
+	verb := runs.Confirm
+	if p.Status == runs.Unknown {
+		verb = runs.SettleRetry
+	} else if slices.Contains(p.Ballot(p.IDs(), false).Names(), approver) {
+		verb = runs.Reject // the policy has had this confirm
+	}
+	w.keyOf = approver
+	w.signer = approver
+	req.Decision = &Intent{Verb: verb, By: approver, Expect: p.Digest, Key: publicKey(approver)}
+	return req
+}
