@@ -3,6 +3,7 @@ package runs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -128,7 +129,7 @@ func (s *State) begin(b *Begin) error {
 	// The values are worked out again, so that no line can put others under an approval.
 	resolved, err := s.Resolve(c)
 	if c.Approval == nil || err != nil || b.Arguments != nil && !SameJSON(*b.Arguments, resolved) {
-		s.noteUnapproved()
+		s.noteUnsound(unapproved)
 	} else {
 		c.Arguments = resolved
 	}
@@ -148,9 +149,11 @@ func (s *State) unstart(id string) error {
 	return nil
 }
 
-func (s *State) noteUnapproved() {
-	if s.unapproved == 0 {
-		s.unapproved = s.Lines + 1
+const unapproved = "it records a write that has no approval"
+
+func (s *State) noteUnsound(why string) {
+	if s.unsound == nil {
+		s.unsound = damaged(s.Lines+1, errors.New(why))
 	}
 }
 
@@ -170,8 +173,11 @@ func (s *State) finish(r *Result, at time.Time) error {
 	case r.Code == "":
 		s.good = append(s.good, c)
 		if c.Write && c.Approval == nil {
-			s.noteUnapproved()
+			s.noteUnsound(unapproved)
 		}
+	}
+	if p := s.OpenPause(); p != nil && slices.Contains(p.IDs(), c.ID) {
+		s.noteUnsound("it ends a call that is waiting for a decision")
 	}
 	c.Result = r
 	c.Ended = at

@@ -19,6 +19,9 @@ func (s *State) pause(e *Event) error {
 		if at < 0 {
 			return fmt.Errorf("call %q is not an unfinished write, in the order asked", shown.ID)
 		}
+		if s.Agent.Plan && left[at].Step == 0 {
+			return fmt.Errorf("call %q is not a step of the plan", shown.ID)
+		}
 		if c := left[at]; p.Status == Unknown {
 			c.WasLost = true
 		} else {

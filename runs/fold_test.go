@@ -121,7 +121,11 @@ func TestALineFromALaterReleaseIsNotGuessedAt(t *testing.T) {
 }
 
 func TestAWriteWithNoApprovalIsUnsound(t *testing.T) {
-	for _, e := range []runs.Event{{Begin: &runs.Begin{ID: "2.1"}}, {Result: &runs.Result{ID: "2.1"}}} {
+	for _, e := range []runs.Event{
+		{Begin: &runs.Begin{ID: "2.1"}},
+		{Result: &runs.Result{ID: "2.1"}},
+		{Result: &runs.Result{ID: "2.1", Code: runs.Rejected}},
+	} {
 		s := fold(t, golden(t, "waiting"))
 		must(t, s.Sound())
 		add(t, s, e)

@@ -2,6 +2,7 @@ package runs_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"agent/audit"
 	"agent/loop"
 	"agent/runs"
+	"agent/tools"
 )
 
 // FuzzBytes reads anything at all, both as it is and with its hashes mended.
@@ -43,19 +45,50 @@ var events = []string{
 	`{"fork":{}}`, `{"follow_up":""}`, `{"cut":{"through":99}}`, `{"attempt":{}}`,
 	`{"stop":{"status":"done"}}`, `{"stop":{"status":"waiting"}}`,
 	`{"settings":{"max_turns":9,"token_budget":9999,"context_budget":1,"max_repeats":1}}`,
+
+	`{"reply":{"calls":[{"tool":"pay","arguments":{}},{"tool":"put","arguments":{"n":"{{step1.id}}"}}]}}`,
+	`{"result":{"id":"1.1","code":"queued","step":1}}`, `{"result":{"id":"1.2","code":"queued","step":2}}`,
+	`{"result":{"id":"1.2","code":"queued","step":1}}`, `{"result":{"id":"1.1","code":"queued","step":-1}}`,
+	`{"result":{"id":"1.1","text":"{\"id\":7}","attempts":1}}`, `{"result":{"id":"1.2","code":"skipped"}}`,
+	`{"begin":{"id":"1.2","arguments":{"n":7}}}`, `{"begin":{"id":"1.1","arguments":7}}`,
+	`{"unstarted":"1.1"}`, `{"unstarted":"1.2"}`, `{"format":2}`, `{"fork":{"started":"1.1,9.9"}}`,
+	`{"pause":{"status":"unknown","calls":[{"id":"1.1"}]}}`,
+	`{"pause":{"status":"waiting","calls":[{"id":"1.2","file":"a","guarded":true}],"expires":"2999-01-01T00:00:00Z"}}`,
+	`{"decision":{"verb":"edit","digest":"DIGEST","edit":{"id":"1.2","arguments":{"n":"{{step9.id}}"}}}}`,
+	`{"decision":{"verb":"edit","digest":"DIGEST","edit":{"id":"1.1"}}}`,
+	`{"decision":{"verb":"edit","digest":"DIGEST","held":["1.1"]}}`,
+	`{"decision":{"verb":"confirm","by":"ops","digest":"DIGEST","held":["1.1","9.9"],"keep_going":true}}`,
+	`{"decision":{"verb":"confirm","digest":"DIGEST","approved":["1.2"],"until":"2999-01-01T00:00:00Z","ruled":true,` +
+		`"revised":[{"id":"1.2"}],"results":[{"id":"1.1","code":"rejected"}]}}`,
+	`{"decision":{"verb":"wait","digest":"DIGEST","ruled":true}}`,
+	`{"decision":{"verb":"stale","digest":"DIGEST"}}`, `{"decision":{"verb":"redirect"}}`,
+	`{"stop":{"status":"asking"}}`, `{"cut":{"large":9,"keep":1}}`, `{"reply":{"format1":true,"cost":-1e300}}`,
 }
 
-// FuzzEvents takes each byte for one of the events.
+// FuzzEvents takes each byte for one of the events, in a run that may have a plan, a policy or format 1.
 func FuzzEvents(f *testing.F) {
+	const plan = "\x18\x19\x1a\x0e" // two steps, of which one has a reference, and the answer
 	for e := range byte(len(events)) {
 		for _, before := range []string{"", "\x00", "\x00\x01", "\x00\x01\x02\x03", "\x00\x01\x06\x07\x08"} {
-			f.Add(append([]byte(before), e))
+			f.Add(append([]byte(before), e), false, e%2 == 0, e%3 == 0)
+		}
+		for _, before := range []string{plan[:2], plan + "\x01", plan + "\x01\x02\x03\x1d"} {
+			f.Add(append([]byte(before), e), true, e%2 == 1, false)
 		}
 	}
-	start, err := new(runs.State).Line(runs.Event{Start: newStart(runs.Sync)})
-	must(f, err)
-	f.Fuzz(func(t *testing.T, picks []byte) {
-		lines := []string{string(start)}
+	f.Fuzz(func(t *testing.T, picks []byte, plan, policy, format1 bool) {
+		start := runs.Event{V: runs.Format, Start: newStart(runs.Sync)}
+		start.Start.Agent.Plan = plan
+		start.Start.Agent.Tool("pay").Returns = []string{"id"}
+		if policy {
+			start.Start.Agent.Policy = []string{"never-started"}
+		}
+		if format1 {
+			start.V = 1
+		}
+		first, err := runs.Marshal(start)
+		must(t, err)
+		lines := []string{string(first)}
 		for _, pick := range picks[:min(len(picks), 20)] {
 			lines = append(lines, events[int(pick)%len(events)])
 		}
@@ -83,7 +116,16 @@ func use(t *testing.T, lines []string) {
 		return
 	}
 	view(t, s, s.Where())
-	requests := []loop.Request{{}, {FollowUp: "more"}, {ApplyOnly: true}, {ApplyOnly: true, Decision: &loop.Intent{Verb: runs.Confirm}}}
+	if _, err := audit.Verify(journal); err != nil {
+		t.Error(err)
+	}
+	requests := []loop.Request{
+		{}, {FollowUp: "more"}, {ApplyOnly: true},
+		{ApplyOnly: true, Decision: &loop.Intent{Verb: runs.Confirm}},
+		{FollowUp: "other", Decision: &loop.Intent{Verb: runs.Redirect}},
+		{Decision: &loop.Intent{Verb: runs.Confirm, Only: []string{"1.2"}}},
+		{Decision: &loop.Intent{Verb: runs.Amend, Edit: &runs.Edit{ID: "1.1", Arguments: []byte("{}")}}},
+	}
 	for _, verb := range []string{runs.Confirm, runs.Reject, runs.Cancel, runs.SettleDone, runs.SettleRetry} {
 		requests = append(requests, loop.Request{Decision: &loop.Intent{Verb: verb, By: "ops"}})
 	}
@@ -96,6 +138,13 @@ func use(t *testing.T, lines []string) {
 			}
 		})
 		r.Tools = whitelist{r.Tools, &s.Agent}
+		r.Distrust = true
+		r.Policy = func(_ context.Context, s *runs.State, ballot runs.Ballot) tools.Outcome {
+			if !json.Valid(audit.PolicyInput(s, ballot)) {
+				t.Error("the policy's input is not JSON")
+			}
+			return tools.Outcome{Text: []string{runs.Wait, runs.Confirm}[min(len(ballot.Confirms), 1)]}
+		}
 		r.Now = func() time.Time { return s.Began }
 		out := r.Run(t.Context(), req)
 		view(t, s, out.Stop)
@@ -104,8 +153,10 @@ func use(t *testing.T, lines []string) {
 }
 
 func view(t *testing.T, s *runs.State, stop runs.Stop) {
-	if _, err := runs.Marshal(audit.Summarize(s, stop)); err != nil {
-		t.Error(err)
+	for _, printed := range []any{audit.Summarize(s, stop), audit.Export{Content: true}.OTLP(s)} {
+		if _, err := runs.Marshal(printed); err != nil {
+			t.Error(err)
+		}
 	}
 	for line := range bytes.Lines(audit.Trace(s, 0)) {
 		if !json.Valid(line) {

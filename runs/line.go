@@ -106,14 +106,9 @@ func damaged(line int, cause error) error {
 		Hintf("restore journal.jsonl from a copy; nothing runs from a damaged journal")
 }
 
-// Sound fails as corrupt if a write started, or has a good result, outside any
-// approval. Such a journal can be looked at, and nothing may run from it.
-func (s *State) Sound() error {
-	if s.unapproved == 0 {
-		return nil
-	}
-	return damaged(s.unapproved, errors.New("it records a write that has no approval"))
-}
+// Sound fails as corrupt if a write started, or has a good result, outside any approval,
+// or ended while its pause was open. Such a journal can be looked at, and nothing may run from it.
+func (s *State) Sound() error { return s.unsound }
 
 func (s *State) checkHash(line []byte, hash string) error {
 	if bytes.HasSuffix(line, []byte("\r\n")) {

@@ -17,7 +17,7 @@ func (s *State) enqueue(c *Call, number int) error {
 	if len(s.Queue) > 0 && number == len(s.Steps) && c.Step == 0 {
 		return nil
 	}
-	if !s.Agent.Plan || !c.Write || c.Step > 0 || c.Shown != nil || c.Begins > 0 || number != len(s.Steps)+1 {
+	if !s.Agent.Plan || !c.Write || c.Step > 0 || c.Begins > 0 || number != len(s.Steps)+1 {
 		return fmt.Errorf("call %s cannot be step %d", c.ID, number)
 	}
 	step := (&Call{ID: c.ID, Asked: c.Asked, Write: true, Step: number, queued: true}).With(c.Arguments)

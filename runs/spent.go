@@ -48,9 +48,10 @@ func (p *Price) Of(t Tokens) *float64 {
 }
 
 // AddCost is a+b without the error of binary fractions, so that ten costs of 0.1 reach a limit of 1.
+// A b below zero counts as nothing.
 func AddCost(a, b float64) float64 {
 	const places = 1e12
-	return min(math.Round((a+b)*places)/places, math.MaxFloat64)
+	return min(math.Round((a+max(b, 0))*places)/places, math.MaxFloat64)
 }
 
 func (s *State) spend(t Tokens, cost *float64) {

@@ -55,8 +55,8 @@ type State struct {
 	// good holds the calls with a good result, in the order that they ended.
 	good []*Call
 	seen map[string]*sightings
-	// unapproved is the first line that records a write outside any approval.
-	unapproved int
+	// unsound names the first line that goes round the gate.
+	unsound error
 }
 
 // Turn is one reply and its calls.
