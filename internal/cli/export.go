@@ -42,7 +42,11 @@ describe the service.`,
 		Args:              oneRun,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(_ *cobra.Command, args []string) error {
-			s, err := a.dir().Read(args[0])
+			id, err := a.runID(args)
+			if err != nil {
+				return err
+			}
+			s, err := a.dir().Read(id)
 			if err != nil {
 				return err
 			}

@@ -32,7 +32,11 @@ one that you were handed.`,
 					return engine.Usage("--%s is empty", name).Hintf("give it a value, or leave it out")
 				}
 			}
-			return a.verify(args[0], file, expect)
+			id, err := a.runID(args)
+			if err != nil {
+				return err
+			}
+			return a.verify(id, file, expect)
 		},
 	}
 	cmd.Flags().StringVarP(&file, "file", "f", "", "hold the run to this agent `file`'s tools, policy and approvers")
