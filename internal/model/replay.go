@@ -112,6 +112,10 @@ func (r *Replay) compareResult(s *runs.State, was, now *runs.Call) error {
 			return nil
 		}
 	}
+	if a.Code == runs.Queued && !s.Agent.Plan {
+		return runs.Stopf(runs.Failed, "replay_diverged", "the recording queued call %s in a plan", now.ID).
+			Hintf("replay it with --plan")
+	}
 	where := "call " + now.ID
 	if now.Step > 0 {
 		where = fmt.Sprint("step ", now.Step)

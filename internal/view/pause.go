@@ -1,9 +1,7 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -178,7 +176,7 @@ func (p *page) notes(shown *pause) string {
 	if shown.Status == runs.Waiting && shown.state.Last().Steps != nil {
 		note("nothing has run yet: this is a plan of " + Plural(len(tools), "step") + " (" + tally(tools) + ")")
 	} else if len(tools) > 1 {
-		note(Plural(len(tools), "write") + ", to run in this order (" + tally(tools) + ")")
+		note(Plural(len(tools), "write") + " (" + tally(tools) + "), to run in the order shown")
 	}
 	if p.context < fullContext && slices.ContainsFunc(shown.changes, func(c change) bool { return c.diff != nil }) {
 		out.WriteString(p.line("", span{"agent show has more of the lines around each change", dim}))
@@ -203,19 +201,21 @@ func (p *page) ruling(r audit.Result) (text string) {
 	return text
 }
 
-// tally counts each name, the rarest first.
+// tally counts each name, the rarest first, and else in the order given.
 func tally(names []string) string {
 	counts := map[string]int{}
+	var distinct []string
 	for _, name := range names {
+		if counts[name] == 0 {
+			distinct = append(distinct, name)
+		}
 		counts[name]++
 	}
-	names = slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(counts[a]-counts[b], cmp.Compare(a, b))
-	})
-	for i, name := range names {
-		names[i] = fmt.Sprint(counts[name], " ", name)
+	slices.SortStableFunc(distinct, func(a, b string) int { return counts[a] - counts[b] })
+	for i, name := range distinct {
+		distinct[i] = fmt.Sprint(counts[name], " ", name)
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(distinct, ", ")
 }
 
 // Held says why a pause that was just confirmed is still open.
