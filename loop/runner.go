@@ -148,7 +148,7 @@ func (r *Runner) apply(ctx context.Context, in *Intent) error {
 	}
 	for _, c := range s.Turns[pause.Turn-1].Work() {
 		if c.Approval != nil && c.Failed() {
-			return runs.Stopf(runs.Failed, "write_failed", "call %s to %s: %s: %s",
+			return runs.Stopf(runs.Failed, "write_failed", "call %s to %s did not succeed (%s): %s",
 				c.ID, c.Tool, c.Result.Code, c.Result.Text)
 		}
 	}

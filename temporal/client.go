@@ -31,8 +31,8 @@ func (a *app) find(ctx context.Context, id string) (*workflowpb.WorkflowExecutio
 	found, err := a.client.DescribeWorkflow(ctx, id, "")
 	if is[*serviceerror.NotFound](err) || err == nil && found.WorkflowType.Name != workflowName {
 		return nil, runs.Stopf(runs.Invalid, "no_such_run", "there is no run %s on %s", id, a.options.HostPort).
-			Hintf("list the runs with: " +
-				"agent-temporal runs (a closed run lasts only as long as its namespace retains it)")
+			Hintf("a closed run lasts only as long as its namespace retains it; " +
+				"list the runs with: agent-temporal runs")
 	} else if err != nil {
 		return nil, a.serverError(ctx, err)
 	}

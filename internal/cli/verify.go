@@ -58,8 +58,8 @@ func (a *app) verify(id, path, expect string) error {
 	}
 	found, err := audit.Verify(journal)
 	if err == nil && len(found.Breaches) > 0 {
-		times := view.Plural(len(found.Breaches), "time")
-		err = runs.Stopf(runs.Failed, "breach", "run %s broke a promise %s", id, times).
+		faults := view.Plural(len(found.Breaches), "broken promise")
+		err = runs.Stopf(runs.Failed, "breach", "the journal of run %s shows %s", id, faults).
 			Hintf("see what happened with: agent show %s", id)
 	}
 	if err == nil && (file != nil || expect != "") {

@@ -88,7 +88,7 @@ func (p Process) RunID(name string) (string, error) {
 		}
 	}
 	if newest == "" {
-		return "", runs.Stopf(runs.Invalid, "no_such_run", "%s has asked for no run in %s", p.User, p.Dir).
+		return "", runs.Stopf(runs.Invalid, "no_such_run", "there is no last run: %s has started none in %s", p.User, p.Dir).
 			Hintf("list the runs with: agent runs")
 	}
 	return newest, nil

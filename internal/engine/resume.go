@@ -109,7 +109,7 @@ func OnlyWaiting(dir runs.Dir) (string, error) {
 		return "", Usage("%d runs are waiting: %s", len(waiting), strings.Join(waiting, ", ")).
 			Hintf("name one: agent resume %s", waiting[0])
 	case len(unfinished) > 0:
-		return "", Usage("no run is waiting; unfinished are %s", strings.Join(unfinished, ", ")).
+		return "", Usage("no run is waiting, but these are unfinished: %s", strings.Join(unfinished, ", ")).
 			Hintf("name one: agent resume RUN")
 	}
 	return "", Usage("no run is waiting in %s", dir).Hintf("list the runs with: agent runs")

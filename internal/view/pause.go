@@ -237,7 +237,7 @@ func (h *Hints) ways(s *runs.State, r audit.Result) string {
 		return label + ":\n  " + audit.Escape(h.command("resume", r.RunID, flags...)) + "\n"
 	}
 	signed := ""
-	if s.Agent.Keys != nil && !slices.Contains(h.Again, "--sign") {
+	if s.Agent.Keys != nil {
 		signed = "a decision is signed: add --sign KEYFILE, or set AGENT_SIGNING_KEY\n"
 	}
 	switch r.Status {

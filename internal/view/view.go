@@ -50,7 +50,7 @@ func (v *View) Result(e Ending, progress *Progress) (err error) {
 	}
 	stored := e.State != nil && e.State.Lines > 0
 	if stored && e.Code != "" {
-		e.Hint = next(e.State, &e.Stop)
+		e.Hint = v.next(e.State, &e.Stop)
 	} else if e.Status == runs.Busy && e.Hint == "" {
 		e.Hint = "when that has ended, run: agent resume RUN"
 	}

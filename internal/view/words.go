@@ -66,16 +66,16 @@ func paintPieces(pieces []piece, colour string, showTabs bool) (spans []span) {
 			shade += ";" + reversed
 		}
 		shown := visible(part.text, shade)
-		for j := range shown {
-			if showTabs {
-				shown[j].text = strings.ReplaceAll(shown[j].text, "\t", "→")
-			}
-		}
 		if last := &shown[len(shown)-1]; i == len(pieces)-1 {
 			body := strings.TrimRight(last.text, " \t")
 			last.text = body + showBlanks.Replace(last.text[len(body):])
 		}
 		spans = append(spans, shown...)
+	}
+	for i := range spans {
+		if showTabs {
+			spans[i].text = strings.ReplaceAll(spans[i].text, "\t", "→")
+		}
 	}
 	return spans
 }
