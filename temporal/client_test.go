@@ -44,7 +44,8 @@ func TestAWriteFromAskToAClosedWorkflow(t *testing.T) {
 	w.resume("7 busy busy", "--max-turns", "9", "--detach")
 	w.resume("4 limit timeout", "--timeout", "1s")
 	release()
-	if r := w.resume("0 done"); r.Answer != "All done." || r.Writes[0].ApprovedBy != "ops" || r.RequestedBy != "tester" {
+	if r := w.resume("0 done"); r.Answer != "All done." || r.Writes[0].ApprovedBy != "ops" ||
+		r.RequestedBy != "tester" {
 		t.Errorf("the result is %s", r.stdout)
 	}
 	w.awaitClosed()
@@ -102,12 +103,14 @@ func TestRacingAsksAndConfirms(t *testing.T) {
 	w := newWorld(t, oneWrite)
 	w.worker()
 	w.worker()
-	if got := slices.Compact(w.race("ask", "--run-id", w.id, "go")); !slices.Equal(got, []string{"3 waiting"}) || len(w.model.Requests()) != 1 {
+	if got := slices.Compact(w.race("ask", "--run-id", w.id, "go")); !slices.Equal(got, []string{"3 waiting"}) ||
+		len(w.model.Requests()) != 1 {
 		t.Fatalf("eight asks gave %q from %d requests", got, len(w.model.Requests()))
 	}
 	w.ask("2 invalid run_exists", "elsewhere")
 	got := w.race("resume", w.id, "--confirm")
-	if rest := slices.DeleteFunc(slices.Clone(got), func(s string) bool { return s == "7 busy busy" || s == "0 done already_handled" }); !slices.Equal(rest, []string{"0 done"}) {
+	lost := func(s string) bool { return s == "7 busy busy" || s == "0 done already_handled" }
+	if rest := slices.DeleteFunc(slices.Clone(got), lost); !slices.Equal(rest, []string{"0 done"}) {
 		t.Errorf("eight confirms gave %q", got)
 	}
 	w.ask("0 done")
@@ -122,8 +125,9 @@ func TestAnUpdateDeliveredTwice(t *testing.T) {
 	w.ask("3 waiting")
 	for range 2 {
 		handle, err := w.server.client.UpdateWorkflow(t.Context(), client.UpdateWorkflowOptions{
-			WorkflowID: w.id, UpdateID: "once", UpdateName: resumeUpdate, WaitForStage: client.WorkflowUpdateStageCompleted,
-			Args: []any{request{Decision: &loop.Intent{Verb: runs.Confirm, By: "ops"}}},
+			WorkflowID: w.id, UpdateID: "once", UpdateName: resumeUpdate,
+			WaitForStage: client.WorkflowUpdateStageCompleted,
+			Args:         []any{request{Decision: &loop.Intent{Verb: runs.Confirm, By: "ops"}}},
 		})
 		must(t, err)
 		must(t, handle.Get(t.Context(), nil))

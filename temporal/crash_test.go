@@ -69,7 +69,8 @@ func TestKilledInAWrite(t *testing.T) {
 	worker := w.worker()
 	w.ask("3 waiting")
 	told, worker := w.killIn(worker, "send", "--confirm")
-	contains(t, w.want("6 unknown write_lost", told).stderr, "agent-temporal resume "+w.id+" --settle done --expect "+told.Digest)
+	contains(t, w.want("6 unknown write_lost", told).stderr,
+		"agent-temporal resume "+w.id+" --settle done --expect "+told.Digest)
 	w.resume("6 unknown write_lost", "--confirm")
 	w.wantStarts("send", 1)
 
@@ -119,7 +120,8 @@ func TestARedeliveredConfirmApprovesNoLaterPause(t *testing.T) {
 	j, s := w.journal()
 	for _, e := range []runs.Event{
 		{Reply: &runs.Reply{Calls: []runs.Asked{{WireID: "c", Tool: "put", Arguments: []byte("{}")}}}},
-		{Pause: &runs.Pause{Status: runs.Waiting, Calls: []runs.Pending{{ID: "2.1"}}, Expires: time.Now().Add(time.Hour)}},
+		{Pause: &runs.Pause{Status: runs.Waiting, Calls: []runs.Pending{{ID: "2.1"}},
+			Expires: time.Now().Add(time.Hour)}},
 	} {
 		line, err := s.Line(e)
 		must(t, err)

@@ -18,7 +18,8 @@ func pages(t testing.TB, turns, size int) *world {
 		if turn >= turns {
 			return scripted.Reply{Text: "All done."}
 		}
-		return scripted.Reply{Calls: []scripted.Call{{Tool: "page", Arguments: fmt.Sprintf(`{"n":%d,"turn":%d}`, size, turn)}}}
+		arguments := fmt.Sprintf(`{"n":%d,"turn":%d}`, size, turn)
+		return scripted.Reply{Calls: []scripted.Call{{Tool: "page", Arguments: arguments}}}
 	})
 	w.write("pages", strings.Repeat("x", size))
 	w.write("agent.yaml", agentFile+"max_turns: 100000\ntoken_budget: 1000000000\n")
@@ -60,7 +61,8 @@ func TestAFullHistoryIsFinishedFromItsFolder(t *testing.T) {
 	w.export()
 	w.resume("0 cancelled", "--cancel")
 	w.awaitClosed()
-	if r := w.want("0 done", w.exec(w.command("agent", "resume", "--json", w.id))); *r.Turns != 9 || len(w.model.Requests()) != 9 {
+	if r := w.want("0 done", w.exec(w.command("agent", "resume", "--json", w.id))); *r.Turns != 9 ||
+		len(w.model.Requests()) != 9 {
 		t.Errorf("%d turns from %d requests", *r.Turns, len(w.model.Requests()))
 	}
 }
@@ -71,7 +73,8 @@ func TestAHugeReplyIsKeptAndItsWriteWaitsForTheFolder(t *testing.T) {
 		if turn > 1 {
 			return scripted.Reply{Text: "All done."}
 		}
-		return scripted.Reply{Text: strings.Repeat("x", 30<<20), Calls: []scripted.Call{{Tool: "send", Arguments: "{}"}}}
+		send := scripted.Call{Tool: "send", Arguments: "{}"}
+		return scripted.Reply{Text: strings.Repeat("x", 30<<20), Calls: []scripted.Call{send}}
 	})
 	w.worker("--heartbeat-timeout", "30s", "--auto-confirm", "send", "--no-stream")
 	w.ask("4 limit history_full", "--token-budget", "1000000000")
@@ -102,7 +105,8 @@ func BenchmarkTurn(b *testing.B) {
 		for _, effect := range []string{"read", "write"} {
 			b.Run(program+"/"+effect, func(b *testing.B) {
 				w := pages(b, turns, 1024)
-				w.write("agent.yaml", strings.Replace(w.read("agent.yaml"), "effect: read\n", "effect: "+effect+"\n", 1))
+				file := strings.Replace(w.read("agent.yaml"), "effect: read\n", "effect: "+effect+"\n", 1)
+				w.write("agent.yaml", file)
 				args := []string{"ask", "--json", "-q", "go"}
 				if program == "agent" {
 					args = append(args, "--auto-confirm", "page")

@@ -75,7 +75,8 @@ func TestABusyWorkerIsWaitedFor(t *testing.T) {
 	poll := func() {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
-		_, _ = w.server.client.WorkflowService().PollActivityTaskQueue(ctx, &workflowservice.PollActivityTaskQueueRequest{
+		service := w.server.client.WorkflowService()
+		_, _ = service.PollActivityTaskQueue(ctx, &workflowservice.PollActivityTaskQueueRequest{
 			Namespace: client.DefaultNamespace, TaskQueue: &taskqueuepb.TaskQueue{Name: w.id}, Identity: "busy",
 		})
 	}

@@ -19,7 +19,8 @@ const recordedHistory = "testdata/history.json"
 func TestReplay(t *testing.T) {
 	replayer := worker.NewWorkflowReplayer()
 	replayer.RegisterWorkflowWithOptions(newWorkflow(time.Minute), workflow.RegisterOptions{Name: workflowName})
-	if err := replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), recordedHistory); err != nil {
+	if err := replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		recordedHistory); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -94,7 +94,7 @@ func clientOptions() (options client.Options, err error) {
 	}
 	if profile.Codec != nil && profile.Codec.Endpoint != "" {
 		return options, engine.Usage("Temporal's settings name a codec, and payloads would not pass through it").
-			Hintf("to send them unencrypted, unset TEMPORAL_CODEC_ENDPOINT, or set TEMPORAL_PROFILE to one with no codec")
+			Hintf("to send them unencrypted, use a TEMPORAL_PROFILE with no codec, and no TEMPORAL_CODEC_ENDPOINT")
 	}
 	return options, nil
 }
@@ -125,7 +125,7 @@ func (a *app) workerError(ctx context.Context, err error) error {
 		return a.serverError(ctx, err)
 	}
 	if workerRefused(err) {
-		return runs.Stopf(runs.Failed, "worker_failed", "a worker on the task queue %s cannot read the run: %v", a.queue, err).
+		return runs.Stopf(runs.Failed, "worker_failed", "a worker on %s cannot read the run: %v", a.queue, err).
 			Hintf("see the workers' logs, and check that they are all of one release")
 	}
 	if _, down := a.client.CheckHealth(ctx, nil); down != nil {

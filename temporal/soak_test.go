@@ -33,7 +33,8 @@ func TestTheSignalsRunOut(t *testing.T) {
 		t.Errorf("%d replies were paid for, and %d kept", paid, kept)
 	}
 	w.resume("0 cancelled", "--cancel")
-	t.Logf("%d turns, %d events, %d signals", *r.Turns, len(w.history().Events), w.count(enums.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED))
+	t.Logf("%d turns, %d events, %d signals", *r.Turns, len(w.history().Events),
+		w.count(enums.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED))
 }
 
 // TestSoak confirms many waiting runs while their workers are killed. Each run
@@ -105,11 +106,13 @@ func TestSoak(t *testing.T) {
 		if len(sends) != 1 || len(slices.Compact(puts)) != 1 {
 			return fmt.Errorf("%s: want one send and one key for put, got %q and %q", id, sends, puts)
 		}
-		if err := want(id, "0", w.exec(w.command("agent-temporal", "journal", "--patience", "3m", id, ".agent/runs"))); err != nil {
+		if err := want(id, "0", w.exec(w.command("agent-temporal", "journal", "--patience", "3m", id,
+			".agent/runs"))); err != nil {
 			return err
 		}
 		return want(id, "0", w.exec(w.command("agent", "verify", id)))
 	})
 	t.Logf("%d runs, %d kills, %d plain writes, %d unknown (%d settled done, %d retry), %d idempotent writes repeated with their key",
-		*soakRuns, kills, len(w.starts("send")), settled["done"]+settled["retry"], settled["done"], settled["retry"], len(w.starts("put"))-*soakRuns)
+		*soakRuns, kills, len(w.starts("send")), settled["done"]+settled["retry"], settled["done"], settled["retry"],
+		len(w.starts("put"))-*soakRuns)
 }

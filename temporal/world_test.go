@@ -79,11 +79,13 @@ func (s *server) start(t testing.TB) {
 	}
 	host, port, _ := net.SplitHostPort(s.address)
 	cmd := exec.Command("temporal", "server", "start-dev", "--headless", "--ip", host, "--port", port,
-		"--db-filename", filepath.Join(s.dir, "temporal.db"), "--dynamic-config-value", "frontend.enableServerVersionCheck=false")
+		"--db-filename", filepath.Join(s.dir, "temporal.db"), "--dynamic-config-value",
+		"frontend.enableServerVersionCheck=false")
 	must(t, cmd.Start())
 	s.cmd = cmd
 	eventually(t, "the server", func() bool {
-		c, err := client.Dial(client.Options{HostPort: s.address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+		c, err := client.Dial(client.Options{HostPort: s.address,
+			Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 		if err != nil {
 			return false
 		}
@@ -162,7 +164,8 @@ func newWorldOn(t testing.TB, s *server, script scripted.Script) *world {
 	w := &world{TB: t, server: s, model: scripted.Serve(script), id: fmt.Sprint("w", worlds.Add(1)), dir: t.TempDir()}
 	t.Cleanup(w.model.Close)
 	w.env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "AGENT_USER=tester", "TEMPORAL_ADDRESS=" + s.address, "AGENT_TASK_QUEUE=" + w.id,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "AGENT_USER=tester", "TEMPORAL_ADDRESS=" + s.address,
+		"AGENT_TASK_QUEUE=" + w.id,
 		"OPENAI_BASE_URL=" + w.model.URL, "OPENAI_API_KEY=" + modelKey, "DESK_TOKEN=" + secret,
 	}
 	w.write("agent.yaml", agentFile)
@@ -236,7 +239,8 @@ func (w *world) worker(args ...string) *process {
 	out, err := os.CreateTemp(w.dir, "worker-")
 	must(w, err)
 	defer out.Close()
-	p := &process{w.command("agent-temporal", append([]string{"worker", "--heartbeat-timeout", "5s"}, args...)...), w, filepath.Base(out.Name())}
+	p := &process{w.command("agent-temporal", append([]string{"worker", "--heartbeat-timeout", "5s"}, args...)...), w,
+		filepath.Base(out.Name())}
 	p.Stderr = out
 	must(w, p.Start())
 	w.Cleanup(func() {
@@ -347,7 +351,8 @@ func (w *world) count(kind enums.EventType) (n int) {
 // awaitClosed sends the run nothing, so whatever closes it did so by itself.
 func (w *world) awaitClosed() {
 	w.Helper()
-	eventually(w, "the workflow to close", func() bool { return w.count(enums.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED) == 1 })
+	eventually(w, "the workflow to close",
+		func() bool { return w.count(enums.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED) == 1 })
 }
 
 func (w *world) lastRequest() string {

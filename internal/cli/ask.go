@@ -64,7 +64,7 @@ func (a *app) continueRun(
 	ctx context.Context, s *engine.Session, f *runFlags, name string, args []string,
 ) (loop.Ending, error) {
 	if f.System != nil || f.Tools != nil || f.Schema != "" || f.Plan != nil {
-		return loop.Ending{}, engine.Usage("a run keeps its agent, so -c takes no --system, --tools, --schema or --plan").
+		return loop.Ending{}, engine.Usage("-c keeps the agent, so it takes no --system, --tools, --schema or --plan").
 			Hintf("leave those out to go on, or leave out -c to start a new run")
 	}
 	if f.Replay != "" && isBlank(strings.Join(args, "")) {

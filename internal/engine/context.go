@@ -62,5 +62,6 @@ func readNotes(agent runs.Agent, place tools.Place) string {
 }
 
 func offersFileTool(agent *runs.Agent) bool {
-	return slices.ContainsFunc(config.Default().Agent.Tools, func(t runs.Tool) bool { return agent.Tool(t.Name) != nil })
+	offered := func(t runs.Tool) bool { return agent.Tool(t.Name) != nil }
+	return slices.ContainsFunc(config.Default().Agent.Tools, offered)
 }

@@ -24,7 +24,8 @@ func (s *Session) Resume(ctx context.Context, id string, req loop.Request, o Ove
 
 // Continue adds a message to a run. One that is under way is redirected.
 func (s *Session) Continue(ctx context.Context, id, message string, o Overrides) (loop.Ending, error) {
-	return s.Resume(ctx, id, loop.Request{FollowUp: message, Decision: &loop.Intent{Verb: runs.Redirect, By: s.User}}, o)
+	redirect := &loop.Intent{Verb: runs.Redirect, By: s.User}
+	return s.Resume(ctx, id, loop.Request{FollowUp: message, Decision: redirect}, o)
 }
 
 // adjuster gives the settings under which a held run goes on.

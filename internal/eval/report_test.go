@@ -29,7 +29,8 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 	if err := xml.Unmarshal(report.JUnit("cases.yaml"), &got); err != nil {
 		t.Fatal(err)
 	}
-	if len(got.Cases) != 2 || got.Cases[1].Name != "西安 \"<&> #2" || got.Cases[1].Failure != "]]></failure>\\x00\\x1b\nsecond" {
+	if len(got.Cases) != 2 || got.Cases[1].Name != "西安 \"<&> #2" ||
+		got.Cases[1].Failure != "]]></failure>\\x00\\x1b\nsecond" {
 		t.Errorf("got %+v", got)
 	}
 }

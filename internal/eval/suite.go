@@ -107,7 +107,8 @@ func (suite *Suite) Run(ctx context.Context, cases []Case, scored func(Score)) (
 // start runs one case as ask would.
 func (suite *Suite) start(ctx context.Context, c *Case) (string, runs.Stop) {
 	watcher := suite.Watcher()
-	s := &engine.Session{Process: suite.Process, Store: &engine.Folder{Dir: suite.Dir, Warn: watcher.Warn}, Watcher: watcher}
+	folder := &engine.Folder{Dir: suite.Dir, Warn: watcher.Warn}
+	s := &engine.Session{Process: suite.Process, Store: folder, Watcher: watcher}
 	defer s.Close()
 	start := &runs.Start{Identity: runs.NewIdentity("", s.User), Prompt: c.Prompt}
 	start.Agent, start.Settings = suite.agent.Agent, suite.agent.Settings
