@@ -96,7 +96,7 @@ func (s *Session) drive(ctx context.Context, state *runs.State, req loop.Request
 		Standing: s.standing(me),
 		Policy:   s.consult,
 		Distrust: s.distrust,
-		Sign:     func(message []byte) (string, error) { return s.SigningKey.Sign(ctx, message) },
+		Sign:     func(message []byte) (string, error) { return s.sign(ctx, message) },
 		Verify:   sign.Verify,
 		Calling:  s.Watcher.Calling,
 		Folded:   func(e *runs.Event) { s.Watcher.Recorded(state, e) },
@@ -122,6 +122,13 @@ func (s *Session) standing(me person) loop.Standing {
 		}
 		return in
 	}
+}
+
+// sign leaves the terminal to ssh-keygen, which may ask for a passphrase.
+func (s *Session) sign(ctx context.Context, message []byte) (string, error) {
+	s.Watcher.Close()
+	defer s.Watcher.Open(s.State)
+	return s.SigningKey.Sign(ctx, message)
 }
 
 func (s *Session) consult(ctx context.Context, state *runs.State, ballot runs.Ballot) tools.Outcome {
