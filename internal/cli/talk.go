@@ -78,7 +78,7 @@ func (t *talk) canAsk(ctx context.Context, out loop.Ending) bool {
 }
 
 // decide hands a reply to the run. One that the person can mend is not taken, and leaves the run paused.
-func (t *talk) decide(ctx context.Context, reply view.Reply, paused loop.Ending) (out loop.Ending, taken bool, err error) {
+func (t *talk) decide(ctx context.Context, reply view.Reply, was loop.Ending) (out loop.Ending, taken bool, err error) {
 	s := t.session
 	s.AlsoAutoConfirm(reply.Always)
 	for _, in := range reply.Intents {
@@ -89,7 +89,7 @@ func (t *talk) decide(ctx context.Context, reply view.Reply, paused loop.Ending)
 		if canMend && out.Status == runs.Invalid && s.State.OpenPause() != nil {
 			view.Warn(out.Message)
 			t.person.Kept()
-			return paused, false, nil
+			return was, false, nil
 		}
 		if in.Edit != nil && out.Status != runs.Waiting {
 			return out, false, nil

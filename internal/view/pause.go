@@ -64,6 +64,9 @@ func (shown *pause) fit(blank func() *page, height int) string {
 }
 
 func (p *page) headline(shown *pause) {
+	if shown.streamed && !isBlank(shown.Summary) {
+		p.WriteString(p.line("", span{"(the words above are the model's own; what follows is what would run)", dim}))
+	}
 	line := span{"run " + shown.RunID + " waits for an answer", yellow}
 	switch shown.Status {
 	case runs.Waiting:
@@ -84,9 +87,7 @@ func (p *page) pause(shown *pause) {
 		p.quote("the model asks", shown.Question)
 		return
 	}
-	if said := strings.TrimSpace(shown.Summary); said != "" && shown.streamed {
-		p.WriteString(p.line("", span{"the text above is the model's own account", dim}))
-	} else if said != "" {
+	if said := strings.TrimSpace(shown.Summary); said != "" && !shown.streamed {
 		p.quote("the model says", said)
 	}
 	if len(shown.Problems) > 0 {

@@ -27,6 +27,8 @@ type Progress struct {
 	// drawn is true while the status line is on screen, and midLine while
 	// streamed text is, with no newline after it.
 	drawn, midLine bool
+	// signing is true while ssh-keygen may be asking for a passphrase, which the status line would wipe out.
+	signing bool
 	// held is the end of the streamed text, which cannot be escaped without what follows.
 	held                string
 	ended               int
@@ -47,6 +49,7 @@ func (p *Progress) Open(s *runs.State) {
 	defer p.mu.Unlock()
 	p.ended = s.Ended
 	p.follow(s)
+	p.signing = s.Agent.Keys != nil
 	if p.live {
 		p.ticking = time.AfterFunc(100*time.Millisecond, p.tick)
 	}
@@ -71,7 +74,7 @@ func (p *Progress) tick() {
 		return
 	}
 	p.ticking.Reset(100 * time.Millisecond)
-	if p.midLine {
+	if p.midLine || p.signing {
 		return
 	}
 	// The tools come last, since a narrow terminal cuts the end.
@@ -139,6 +142,9 @@ func (p *Progress) Recorded(s *runs.State, e *runs.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.follow(s)
+	if p.signing = s.Agent.Keys != nil && s.OpenPause() != nil; p.signing {
+		p.clear()
+	}
 	if e.Reply != nil || e.Attempt != nil {
 		p.clear()
 		p.showedText = p.stream && e.Reply != nil

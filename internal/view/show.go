@@ -116,7 +116,7 @@ func (p *page) summary(t *audit.Timeline) string {
 	if t.WaitedMS > 0 {
 		add("waited for decisions", briefMS(t.WaitedMS))
 	}
-	add("changed", strings.Join(changedFiles(t.State), ", "))
+	add("changed", strings.Join(changedFiles(t.State, t.State.Turns), ", "))
 	if t.Queued > 0 {
 		add("queued", Plural(t.Queued, "step")+", not yet offered for approval")
 	}

@@ -98,18 +98,11 @@ func (p *Progress) sumUp(e Ending, r audit.Result, hints *Hints) {
 	if r.Cost != nil {
 		parts = append(parts, "cost "+money(*r.Cost))
 	}
-	made := len(slices.DeleteFunc(slices.Clone(r.Writes), func(c audit.Call) bool { return c.Status != "ok" }))
-	if len(r.Writes) > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s made", made, Plural(len(r.Writes), "write")))
-	}
 	parts = append(parts, brief(time.Since(p.began)), r.RunID)
 	out := pageFor(os.Stderr)
 	out.WriteString(out.line("", span{strings.Join(parts, " · "), dim}))
-	if files := changedFiles(e.State); len(files) > 0 {
-		if len(files) > mostFiles {
-			files = append(files[:mostFiles], fmt.Sprintf("and %d more", len(files)-mostFiles))
-		}
-		out.WriteString(out.line("", span{"changed " + audit.OneLine(strings.Join(files, ", ")), dim}))
+	if line := writesLine(e.State); line != "" {
+		out.WriteString(out.line("", span{line, dim}))
 	}
 	if next := hints.onward(e); next != "" {
 		fmt.Fprintln(out, out.colour.paint(dim, "go on with: "+audit.Escape(next)))
@@ -117,12 +110,42 @@ func (p *Progress) sumUp(e Ending, r audit.Result, hints *Hints) {
 	fmt.Fprint(os.Stderr, out.String())
 }
 
-// changedFiles names those that the file tools have written.
-func changedFiles(s *runs.State) (files []string) {
-	named := map[string]bool{}
-	for _, t := range s.Turns {
+// writesLine sums up the writes since the user's last message.
+func writesLine(s *runs.State) string {
+	turns := s.Turns[len(s.Turns)-s.Spent.Turns:]
+	made, ended := 0, 0
+	for _, t := range turns {
 		for _, c := range t.Work() {
-			if c.Result == nil || c.Result.Code != "" || c.Shown == nil || !writesFile(s.Agent.Tool(c.Tool)) {
+			if c.Write && c.Failed() {
+				ended++
+			} else if isMade(c) {
+				ended++
+				made++
+			}
+		}
+	}
+	if ended == 0 {
+		return ""
+	}
+	line := fmt.Sprintf("%d of %s made", made, Plural(ended, "write"))
+	files := changedFiles(s, turns)
+	if len(files) > mostFiles {
+		files = append(files[:mostFiles], fmt.Sprintf("and %d more", len(files)-mostFiles))
+	}
+	if len(files) > 0 {
+		line += " · changed " + audit.OneLine(strings.Join(files, ", "))
+	}
+	return line
+}
+
+func isMade(c *runs.Call) bool { return c.Write && c.Result != nil && c.Result.Code == "" }
+
+// changedFiles names those that the file tools have written in these turns.
+func changedFiles(s *runs.State, turns []*runs.Turn) (files []string) {
+	named := map[string]bool{}
+	for _, t := range turns {
+		for _, c := range t.Work() {
+			if !isMade(c) || c.Shown == nil || !writesFile(s.Agent.Tool(c.Tool)) {
 				continue
 			}
 			if file := cmp.Or(c.Shown.File, textOf(c.Arguments, "path")); !named[file] && !s.Settings.RecordedTools {
