@@ -81,7 +81,7 @@ func TestTerminalSomeThenAlways(t *testing.T) {
 	d.start("ask", "go")
 	const up, left, backspace = "\x1b[A", "\x1b[D", "\x7f"
 	d.answer("what?", "y ,", "y 1.7", up+backspace+"2", "a", "n not tht"+left+"a")
-	d.ends(0, "y all, y 1.1 only that", "names no call", `"1.7" is not the id`, "1.1: 1 rejected")
+	d.ends(0, "y all, y 1.1 only that", "names no call", `"1.7" is not the id`, "1.1 · rejected")
 	d.holds("ledger", "234")
 	if last, _ := d.model.Last(); !strings.Contains(string(last.Body), "not that") {
 		t.Errorf("the model was not given the reason: %s", last.Body)
@@ -156,7 +156,7 @@ func TestTerminalSettlesAndAnswers(t *testing.T) {
 	d.write("lose", "")
 	d.start("ask", "go")
 	d.answer("y", "y", "retry", "done I looked", "西安")
-	d.ends(0, "may or may not have happened", "  key: ", "may or may not", "the model asks\n  | Which city?", "Over.")
+	d.ends(0, "may or may not have happened", " key: ", "may or may not", "the model asks\n  | Which city?", "Over.")
 	d.holds("ledger", "11")
 	last, _ := d.model.Last()
 	if body := string(last.Body); !strings.Contains(body, "I looked") || !strings.Contains(body, "西安") {

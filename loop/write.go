@@ -141,7 +141,7 @@ func (r *Runner) inDoubt(ctx context.Context, c *runs.Call, doubt string) error 
 	}
 	// The next resume finds the write as it would after a crash.
 	stop := *runs.AsStop(context.Cause(ctx))
-	stop.Lost = stop.Message + ": " + doubt
+	stop.Lost = doubt
 	stop.Message += "; call " + c.ID + " to " + c.Tool + " had started, and may or may not have happened"
 	return &stop
 }

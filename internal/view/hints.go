@@ -89,7 +89,12 @@ func (h *Hints) next(s *runs.State, stop *runs.Stop) string {
 			return "the model has a question; see it with" + resume
 		}
 		return "see what was decided with: agent show RUN"
-	case "timeout", "sighup", "sigint", "sigterm":
+	case "sigint":
+		if h.Spell == nil {
+			return "ask -c MESSAGE changes its course; or go on with" + resume
+		}
+		return "go on with" + resume
+	case "timeout", "sighup", "sigterm":
 		return "go on with" + resume
 	case "replay_diverged", "bad_request": // a resume would fail in the same way
 		return stop.Hint

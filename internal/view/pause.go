@@ -48,7 +48,10 @@ func (shown *pause) fit(blank func() *page, height int) string {
 		if height > 0 && p.rows() > height {
 			p.recap(shown)
 		}
-		p.add("text", p.notes(shown))
+		if context > 0 {
+			p.WriteString("\n")
+		}
+		p.WriteString(p.notes(shown))
 		pages = append(pages, p)
 	}
 	for _, room := range []int{min(height, mostRows), mostRows} {
@@ -132,7 +135,7 @@ func (p *page) change(c change) {
 		}
 	}
 	out.WriteString(p.field("risk", c.risk))
-	out.WriteString(p.field("key", c.key))
+	out.WriteString(p.field("idempotency key", c.key))
 	out.WriteString(p.field("preview", c.preview))
 	for _, note := range c.notes {
 		out.WriteString(p.line("  ", visible("note: "+note, yellow)...))
@@ -167,9 +170,6 @@ func (p *page) recap(shown *pause) {
 func (p *page) notes(shown *pause) string {
 	var out strings.Builder
 	note := func(text string) { out.WriteString(p.line("", visible(text, yellow)...)) }
-	if !p.markdown && p.context > 0 {
-		out.WriteString("\n")
-	}
 	var tools []string
 	for _, c := range shown.Pending {
 		tools = append(tools, c.Tool)
@@ -186,9 +186,6 @@ func (p *page) notes(shown *pause) string {
 		note("a later resume will restart the MCP server " + server + ", which then forgets this session")
 	}
 	out.WriteString(p.ruling(shown.Result))
-	if strings.TrimSpace(out.String()) == "" {
-		return ""
-	}
 	return out.String()
 }
 
@@ -226,7 +223,7 @@ func (v *View) Held(s *runs.State, stop runs.Stop) {
 
 // Left prints the commands that take a paused run on.
 func (v *View) Left(s *runs.State, stop runs.Stop) {
-	fmt.Fprint(os.Stderr, "\n", v.ways(s, audit.Summarize(s, stop)))
+	fmt.Fprint(os.Stderr, v.ways(s, audit.Summarize(s, stop)))
 }
 
 // ways are never wrapped, so that they can be pasted.

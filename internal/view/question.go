@@ -35,7 +35,7 @@ const (
 	approvePrompt = " y [ids], a(lways), e(dit), n [why], Enter to wait: "
 	approveHelp   = "y all, y %s only that, a always these tools, e edit, n reject, Enter wait"
 	settlePrompt  = " done, failed, retry, Enter to wait: "
-	settleHelp    = "done if it happened; if not, retry runs it again and failed gives it up"
+	settleHelp    = "look first: done if it happened; if not, retry runs it again, failed gives up"
 )
 
 // Ask puts the pause or the question that was just shown. Its only error is an interruption.
@@ -49,7 +49,7 @@ func (p *Person) Ask(ctx context.Context, s *runs.State) (Reply, error) {
 	prompt, understand := colour.paint(bold, "Approve?")+approvePrompt, p.approval
 	if open.Status == runs.Unknown {
 		prompt, understand = colour.paint(bold, "Approve an outcome?")+settlePrompt, settlement
-		fmt.Fprintln(os.Stderr, "\nlook first:\n"+settleHelp)
+		fmt.Fprintln(os.Stderr, settleHelp)
 	}
 	for ctx.Err() == nil {
 		line, err := p.readLine(ctx, prompt)

@@ -91,7 +91,7 @@ func (p *page) timeline(t *audit.Timeline, hints *Hints) {
 func (p *page) open(t *audit.Timeline, hints *Hints) {
 	shown := newPause(t.State, t.Result)
 	p.pause(shown)
-	p.block("next", strings.TrimPrefix(p.notes(shown), "\n")+hints.ways(t.State, t.Result))
+	p.block("next", p.notes(shown)+hints.ways(t.State, t.Result))
 }
 
 func (p *page) summary(t *audit.Timeline) string {

@@ -36,7 +36,11 @@ func (p *Progress) calls(s *runs.State, e *runs.Event) {
 			calls = append(calls, s.Call(r.ID))
 			ids = append(ids, r.ID)
 		}
-		p.note(s, gist(strings.Join(ids, ","), 50)+": "+outcomes(calls))
+		outcome := calls[0].Result.Status()
+		if len(calls) > 1 {
+			outcome = outcomes(calls)
+		}
+		p.note(s, gist(strings.Join(ids, ","), 50)+" · "+outcome)
 	}
 }
 
