@@ -9,8 +9,9 @@ import (
 
 // applied returns a run whose step 1 has printed output.
 func applied(t *testing.T, output string) *runs.State {
-	s := new(runs.State)
-	add(t, s, runs.Event{Start: newStart(runs.Sync)},
+	s, start := new(runs.State), newStart(runs.Sync)
+	start.Agent.Plan = true
+	add(t, s, runs.Event{Start: start},
 		runs.Event{Reply: &runs.Reply{Calls: []runs.Asked{{Tool: "pay", Arguments: []byte("{}")}}}},
 		runs.Event{Result: &runs.Result{ID: "1.1", Code: runs.Queued, Step: 1}},
 		runs.Event{Reply: &runs.Reply{Text: "A plan."}},
