@@ -227,6 +227,7 @@ func TestGate(t *testing.T) {
 func situation(t *testing.T, words string) (*runs.State, time.Time) {
 	start, now := newStart(), epoch.Add(ttl)
 	start.RequestedBy = "carl"
+	start.Agent.Plan = strings.Contains(words, "planned")
 	start.Agent.Approvers = []string{approver}
 	if strings.Contains(words, "keys") {
 		start.Agent.Keys = map[string]string{approver: "its key"}
