@@ -3,49 +3,60 @@ package e2e
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"agent/internal/config"
 )
 
-// TestReadme runs the README's keyless commands as written, in a copy of the sources.
-func TestReadme(t *testing.T) {
+// TestReadmeSession remakes the README's terminal session, which may differ only in its times.
+func TestReadmeSession(t *testing.T) {
+	if _, err := exec.LookPath("tmux"); err != nil {
+		t.Skip("needs tmux")
+	}
 	t.Parallel()
-	dir := t.TempDir()
-	for _, name := range []string{"audit", "examples", "internal", "loop", "runs", "tools"} {
-		if err := os.CopyFS(filepath.Join(dir, name), os.DirFS(name)); err != nil {
-			t.Fatal(err)
-		}
+	binary, err := exec.LookPath("agent")
+	if err != nil {
+		t.Fatal(err)
 	}
-	write := func(name, text string) {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+	dir, readme := copyCheckout(t, "examples", "scripts"), fileText(t, "README.md")
+	// Without its last line the copy can match only if it was rewritten.
+	spoiled := regexp.MustCompile(`(?m)^go on with.*\n`).ReplaceAllString(readme, "")
+	if err := os.WriteFile(filepath.Join(dir, "README.md"), []byte(spoiled), 0o600); err != nil || spoiled == readme {
+		t.Fatalf("the session's last line was not removed: %v", err)
 	}
-	for _, name := range []string{"README.md", "go.mod", "go.sum", "main.go"} {
-		write(name, fileText(t, name))
+	env := map[string]string{"PATH": os.Getenv("PATH")}
+	if log, code := runRecipe(t, dir, env, "scripts/record-demo", binary); code != 0 {
+		t.Fatalf("record-demo exited %d:\n%s", code, log)
 	}
-	// Go's own settings stay, so that its caches are used.
-	env := map[string]string{}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); !strings.HasPrefix(name, "OPENAI_") && !strings.HasPrefix(name, "AGENT_") {
-			env[name] = value
-		}
+	times := regexp.MustCompile(`until .* UTC| tokens · \S+`)
+	if got := fileText(t, dir, "README.md"); times.ReplaceAllString(got, "") != times.ReplaceAllString(readme, "") {
+		t.Errorf("run scripts/record-demo; the session is now:\n%s", blocks(got, "console")[0].text)
 	}
-	readme := fileText(t, "README.md")
+}
 
-	first := regexp.MustCompile(`(?m)^go run \. .*`).FindString(readme)
-	if log, code := runRecipe(t, dir, env, "sh", "-c", first); code != 0 || !strings.Contains(log, "get_ticket") || !strings.Contains(log, "turn 2: answer") {
-		t.Errorf("%q exited %d:\n%s", first, code, log)
+// TestAgentFilesOfTheManual loads every YAML block, but for the case files.
+func TestAgentFilesOfTheManual(t *testing.T) {
+	path, loaded := filepath.Join(t.TempDir(), "agent.yaml"), 0
+	for _, page := range manualPages(t) {
+		for _, b := range blocks(fileText(t, page), "yaml") {
+			if strings.Contains(b.text, "\ncases:\n") {
+				continue
+			}
+			if err := os.WriteFile(path, []byte(b.text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := config.Load(path); err != nil {
+				t.Errorf("%s: %v\n%s", page, err, b.text)
+			}
+			loaded++
+		}
 	}
-	typePage(t, dir, 4, env)
-
-	_, tool, _ := strings.Cut(readme, "```yaml\n")
-	tool, _, _ = strings.Cut(tool, "```")
-	write("agent.yaml", tool)
-	if log, code := runRecipe(t, dir, env, "./agent", "tools"); code != 0 || !strings.HasPrefix(log, "disk_space  read") {
-		t.Errorf("agent tools exited %d:\n%s", code, log)
+	if loaded == 0 {
+		t.Error("found no agent file")
 	}
 }
 
@@ -53,6 +64,9 @@ func TestReadme(t *testing.T) {
 func TestLinks(t *testing.T) {
 	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w \n-]`)
 	err := filepath.WalkDir(".", func(page string, _ fs.DirEntry, err error) error {
+		if page == "demo" { // the copy that the README has its reader make
+			return fs.SkipDir
+		}
 		if err != nil || filepath.Ext(page) != ".md" {
 			return err
 		}
@@ -64,8 +78,8 @@ func TestLinks(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if m[2] != "" {
-				anchors := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(fileText(t, target)), ""), " ", "-")
-				if !strings.Contains(anchors, "\n-"+m[2]+"\n") {
+				words := punctuation.ReplaceAllString(strings.ToLower(fileText(t, target)), "")
+				if !strings.Contains(strings.ReplaceAll(words, " ", "-"), "\n-"+m[2]+"\n") {
 					t.Errorf("%s: %s has no heading %s", page, target, m[2])
 				}
 			}
