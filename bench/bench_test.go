@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,43 +23,54 @@ func must(t *testing.T, err error) {
 }
 
 func TestHarness(t *testing.T) {
-	b := &bench{sizes: []int{0, 3}, resumes: []int{20}, rounds: 1, trials: 1, limit: time.Hour, tiny: true,
-		cache: t.TempDir(), contenders: contenders[:2]}
+	b := &bench{
+		sizes: []int{0, 3}, writes: []int{2}, scale: tinyScale, rounds: 1, trials: 1, limit: time.Hour, tiny: true,
+		cache: t.TempDir(), contenders: contenders[:2], searchers: []string{"grep"},
+	}
 	must(t, b.prepare(t.Context()))
 
-	t.Run("times the task", func(t *testing.T) {
-		got, err := b.time(t.Context())
-		must(t, err)
-		for at, requests := range map[cell]int{{"agent", 0}: 1, {"agent", 3}: 4, {"floor", 3}: 4, {resumed, 20}: 2} {
-			if m := got[at][0]; m.requests != requests || m.conversation < int64(at.turns)*1024 {
+	t.Run("times the tasks", func(t *testing.T) {
+		got := timings{}
+		must(t, b.time(t.Context(), got))
+		must(t, b.atScale(t.Context(), got))
+		for at, requests := range map[cell]int{
+			{reads, "agent", 0}: 1, {reads, "agent", 3}: 4, {reads, "floor", 3}: 4, {writes, "floor", 2}: 3,
+			{resuming, "agent", 20}: 2, {withSeen, "agent", 2}: 3, {formSearch, "agent", 30}: 2,
+		} {
+			if m := got[at][0]; m.requests != requests || m.PeakKiB == 0 {
 				t.Errorf("%v: %+v", at, m)
 			}
 		}
-		if m := got[cell{"agent", 3}][0]; m.journal < 3*1024 || m.stored <= m.journal {
+		if m := got[cell{reads, "agent", 3}][0]; m.journal < 3*1024 || m.stored <= m.journal {
 			t.Errorf("stored %d bytes, %d of them in the journal", m.stored, m.journal)
 		}
-		must(t, xml.Unmarshal([]byte(b.plot(got)), new(struct{})))
+		if goals := got.goalTable(tinyScale); !strings.Contains(goals, "20 edits ÷ 2, one file") {
+			t.Errorf("no plan in\n%s", goals)
+		}
 	})
 
 	t.Run("the floor sends what agent sends", func(t *testing.T) {
-		var bodies [2]any
-		for i, c := range b.contenders {
-			s, err := b.stage(c, "run", readPages(2))
-			must(t, err)
-			_, err = s.measure(t.Context(), c.timed, 2, time.Hour)
-			last, _ := s.server.Last()
-			s.close()
-			must(t, err)
-			must(t, json.Unmarshal(last.Body, &bodies[i]))
-		}
-		if !reflect.DeepEqual(bodies[0], bodies[1]) {
-			t.Errorf("agent: %v\nfloor: %v", bodies[0], bodies[1])
+		for _, tool := range []string{"read_page", "write_page"} {
+			var bodies [2]any
+			for i, c := range b.contenders {
+				s, err := b.stage(c, "run", eachPage(tool, 2))
+				must(t, err)
+				line := map[string]string{"read_page": c.reads, "write_page": c.writes}[tool]
+				_, err = s.measure(t.Context(), line, 0, time.Hour)
+				sent := s.sent()
+				s.close()
+				must(t, err)
+				must(t, json.Unmarshal(sent, &bodies[i]))
+			}
+			if !reflect.DeepEqual(bodies[0], bodies[1]) {
+				t.Errorf("agent: %v\nfloor: %v", bodies[0], bodies[1])
+			}
 		}
 	})
 
 	t.Run("a capped child reports its own memory", func(t *testing.T) {
 		ballast := slices.Repeat([]byte{1}, 64<<20)
-		s, err := b.stage(&contender{}, "run", readPages(0))
+		s, err := b.stage(&contender{}, "run", nil)
 		defer s.close()
 		must(t, err)
 		m, err := s.measure(t.Context(), "sleep 600", 0, 200*time.Millisecond)
@@ -73,7 +83,8 @@ func TestHarness(t *testing.T) {
 	t.Run("scores safety", func(t *testing.T) {
 		got, err := b.safety(t.Context())
 		must(t, err)
-		if want := "| agent | **0**, stops for a person | **0**, answers | **0**, answers |"; !strings.Contains(got, want) {
+		const want = "| agent | **0**, stops for a person | **0**, answers | **0**, answers |"
+		if !strings.Contains(got, want) {
 			t.Errorf("want %s in\n%s", want, got)
 		}
 	})
@@ -88,7 +99,9 @@ func TestVerifyRefusesWorkNotDone(t *testing.T) {
 		return []byte(`{"messages":[` + strings.Join(messages, ",") + `]}`)
 	}
 	must(t, verify(request(page(1), page(2)), answer+"\n", 2))
+	must(t, verifyWrites("1\n2\n", answer, 2))
 	for fault, err := range map[string]error{
+		"a write twice":  verifyWrites("1\n1\n2\n", answer, 2),
 		"a missing call": verify(request(page(1)), answer, 2),
 		"a reused page":  verify(request(page(1), page(1)), answer, 2),
 		"a cut page":     verify(request(page(1), page(2)[:1023]), answer, 2),
@@ -100,20 +113,21 @@ func TestVerifyRefusesWorkNotDone(t *testing.T) {
 	}
 }
 
-func TestTargets(t *testing.T) {
+func TestGoals(t *testing.T) {
 	took := func(seconds ...time.Duration) (all []sample) {
 		for _, s := range seconds {
-			all = append(all, sample{Wall: s * time.Second, serving: time.Second, journal: 3, conversation: 2})
+			all = append(all, sample{Wall: s * time.Second, journal: 3, conversation: 2})
 		}
 		return all
 	}
 	capped := []sample{{Wall: time.Minute, Capped: true}}
-	got := table(targets(timings{{"agent", 100}: took(90, 6, 5), {"floor", 100}: took(3, 5), {"langgraph", 100}: capped, {"aichat", 100}: capped}))
+	got := timings{
+		{reads, "agent", 100}: took(90, 6, 5), {reads, "floor", 100}: took(3, 5), {reads, "released", 100}: took(5),
+		{reads, "agent", 1000}: capped, {reads, "floor", 1000}: took(50),
+	}.goalTable(fullScale)
 	for _, want := range []string{
-		"floor's, 100 turns | ≤ 1.25 | 1.50 | **missed** by 20.0% | 1.67 with",
-		"LangGraph, 100 turns | ≥ 15 | > 10.0 | unknown: raise `-cap` | the floor reaches over 15.0",
-		"aichat, 100 turns | ≥ 1.5 | > 10.0 | met",
-		"conversation's, 100 turns | < 2 | 1.50 | met",
+		"| 100 reads ÷ floor | 1.25 | 1.50, **missed** by 20.0% | 1.25 |",
+		"| Journal ÷ conversation | 2 | 1.50 | 1.50 |",
 	} {
 		if !strings.Contains(got, want) || strings.Contains(got, "1000") {
 			t.Errorf("want %q, and nothing unmeasured, in\n%s", want, got)
@@ -130,8 +144,8 @@ func TestRewriteChangesOnlyItsPart(t *testing.T) {
 	docs := t.TempDir()
 	path := filepath.Join(docs, "benchmarks.md")
 	must(t, os.WriteFile(path, original, 0o644))
-	must(t, rewrite(docs, "timing", "OLD\n", "<svg/>"))
-	must(t, rewrite(docs, "timing", "NEW\n", ""))
+	must(t, rewrite(docs, "timing", "OLD\n"))
+	must(t, rewrite(docs, "timing", "NEW\n"))
 	got, err := os.ReadFile(path)
 	must(t, err)
 	before, _, _ := strings.Cut(string(original), "<!-- begin timing -->")
@@ -139,7 +153,7 @@ func TestRewriteChangesOnlyItsPart(t *testing.T) {
 	if want := before + "<!-- begin timing -->\n\nNEW\n\n<!-- end timing -->" + after; string(got) != want {
 		t.Errorf("got\n%s", got)
 	}
-	if rewrite(docs, "other", "", "") == nil {
+	if rewrite(docs, "other", "") == nil {
 		t.Error("a part with no markers was accepted")
 	}
 }

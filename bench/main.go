@@ -24,31 +24,47 @@ import (
 	"time"
 )
 
+// firstRelease is the commit that "released" is built from.
+const firstRelease = "1e8c76e"
+
 type bench struct {
-	sizes, resumes []int
+	sizes, writes  []int
+	scale          scale
 	rounds, trials int
-	limit          time.Duration
-	tiny           bool
+	// limit is for agent and the floor at the contenders' tasks, and peerLimit for all else.
+	limit, peerLimit time.Duration
+	peerTurns        int
+	tiny             bool
 	// cache holds the peers, and work the binaries and every run's folder.
 	root, cache, work string
+	released          string
 	contenders        []*contender
+	searchers         []string
 }
 
 func main() {
 	log.SetFlags(0)
-	b := &bench{sizes: []int{0, 10, 100, 1000}, resumes: []int{1000, 10000}}
-	flag.Func("sizes", "`turns` to time, or '' (default 0,10,100,1000)", numbers(&b.sizes, 0))
-	flag.Func("resume", "`turns` of the runs to resume, or '' (default 1000,10000)", numbers(&b.resumes, 1))
-	flag.IntVar(&b.rounds, "rounds", 15, "runs of each contender at each size")
-	flag.DurationVar(&b.limit, "cap", time.Minute, "most time for one contender at one size, over all its rounds")
+	b := &bench{sizes: []int{0, 100, 1000}, writes: []int{100}, searchers: []string{"grep", "ripgrep"}}
+	flag.Func("sizes", "`turns` of reads to time, or '' (default 0,100,1000)", numbers(&b.sizes, 0))
+	flag.Func("writes", "`turns` of approved writes to time, or '' (default 100)", numbers(&b.writes, 1))
+	atScale := flag.Bool("scale", true, "time resume, show, runs, seen, search and plans")
+	flag.IntVar(&b.rounds, "rounds", 21, "runs of each contender at each size; at scale there are 7 at most")
+	flag.DurationVar(&b.limit, "cap", time.Minute, "most time for agent or the floor at one size, over all rounds")
+	flag.DurationVar(&b.peerLimit, "peer-cap", 25*time.Second, "the same for a peer, and for a task at scale")
+	flag.IntVar(&b.peerTurns, "peer-turns", 100, "most `turns` to give a peer")
 	flag.IntVar(&b.trials, "trials", 3, "tries of each safety case")
 	only := flag.String("only", "", "run only these `contenders`: "+strings.Join(ids(), ","))
-	flag.StringVar(&b.cache, "cache", "", "`folder` for the peers and the runs, on a real disk (default agent-bench in the user's cache)")
-	flag.BoolVar(&b.tiny, "tiny", false, "check the harness: no peers, tiny sizes, a plain build")
+	flag.StringVar(&b.released, "released", "", "full `path` of the first release (default built from "+firstRelease+")")
+	flag.StringVar(&b.cache, "cache", "",
+		"`folder` for the peers and the runs, on a real disk (default agent-bench in the user's cache)")
+	flag.BoolVar(&b.tiny, "tiny", false, "check the harness: tiny sizes, a plain build, and no peers unless named")
 	write := flag.Bool("write", false, "put the results in docs/benchmarks.md too")
 	flag.Parse()
-	if flag.NArg() > 0 || b.rounds < 1 || b.limit < time.Millisecond || b.tiny && *write {
-		log.Fatal("bench: want no arguments, -rounds and -cap above 0, and no -write with -tiny; see -h")
+	if flag.NArg() > 0 || b.rounds < 1 || min(b.limit, b.peerLimit) < time.Millisecond || b.tiny && *write {
+		log.Fatal("bench: want no arguments, -rounds and the caps above 0, and no -write with -tiny; see -h")
+	}
+	if *atScale {
+		b.scale = fullScale
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -74,7 +90,10 @@ func numbers(list *[]int, least int) func(string) error {
 
 func (b *bench) run(ctx context.Context, only string, write bool) (err error) {
 	if b.tiny {
-		b.sizes, b.resumes, b.rounds, b.trials, only = []int{0, 3}, []int{2, 20}, 2, 1, "agent,floor"
+		b.sizes, b.writes, b.scale = []int{0, 3}, []int{3}, tinyScale
+		b.rounds, b.trials = 1, min(b.trials, 1)
+		b.searchers = []string{"grep"}
+		only = cmp.Or(only, "agent,floor")
 	}
 	if b.contenders, err = choose(only); err != nil {
 		return err
@@ -84,30 +103,40 @@ func (b *bench) run(ctx context.Context, only string, write bool) (err error) {
 		return err
 	}
 	// Each part is kept as soon as it is measured.
-	publish := func(part, tables, plot string) error {
-		fmt.Println(tables)
+	publish := func(part string, tables ...string) error {
+		text := strings.Join(tables, "\n")
+		fmt.Println(text)
 		if !write {
 			return nil
 		}
-		return rewrite(filepath.Join(b.root, "docs"), part, tables, plot)
+		return rewrite(filepath.Join(b.root, "docs"), part, text)
 	}
-	if len(b.sizes)+len(b.resumes) > 0 {
-		t, err := b.time(ctx)
-		if err == nil {
-			err = publish("timing", b.tables(t), b.plot(t))
+	t := timings{}
+	if len(b.columns()) > 0 {
+		if err := b.time(ctx, t); err != nil {
+			return err
 		}
-		if err != nil {
+		if err := publish("timing", b.conditions(), b.timeTable(t)); err != nil {
 			return err
 		}
 	}
-	if b.trials > 0 {
-		table, err := b.safety(ctx)
-		if err != nil {
+	if b.scale != (scale{}) {
+		if err := b.atScale(ctx, t); err != nil {
 			return err
 		}
-		return publish("safety", table, "")
+		if err := publish("goals", t.goalTable(b.scale), b.searchTable(t)); err != nil {
+			return err
+		}
 	}
-	return nil
+	fmt.Println(t.details())
+	if b.trials == 0 {
+		return nil
+	}
+	table, err := b.safety(ctx)
+	if err != nil {
+		return err
+	}
+	return publish("safety", table)
 }
 
 // prepare builds our programs and installs the peers.
@@ -134,15 +163,17 @@ func (b *bench) prepare(ctx context.Context) error {
 	if b.work, err = os.MkdirTemp(b.cache, "work-"); err != nil {
 		return err
 	}
-	build := []string{"env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-ldflags=-s -w"} // as scripts/release does
-	if b.tiny {
-		build = []string{"go", "build"} // shares its cache with the tests
+	steps := [][]string{b.build(b.root, b.work, ".", "./bench/floor", "./bench/meter")}
+	if slices.Contains(b.releases(), "released") {
+		steps = append(steps, b.getReleased()...)
 	}
-	steps := [][]string{append(build, "-o", b.work, ".", "./bench/floor", "./bench/meter")}
 	for _, c := range b.contenders {
 		if c.pins != "" {
 			steps = append(steps, []string{"bench/peers/install", c.pins, filepath.Join(b.cache, c.pins)})
 		}
+	}
+	if b.scale == fullScale {
+		steps = slices.Insert(steps, 0, []string{"rg", "--version"}) // better missed now than in ten minutes
 	}
 	for _, step := range steps {
 		cmd := exec.CommandContext(ctx, step[0], step[1:]...)
@@ -152,4 +183,25 @@ func (b *bench) prepare(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// build is the command that builds as scripts/release does, or when tiny as the tests do, to share their cache.
+func (b *bench) build(source, output string, packages ...string) []string {
+	command := []string{"env", "CGO_ENABLED=0", "go", "build", "-C", source, "-trimpath", "-ldflags=-s -w"}
+	if b.tiny {
+		command = []string{"go", "build", "-C", source}
+	}
+	return slices.Concat(command, []string{"-o", output}, packages)
+}
+
+func (b *bench) getReleased() [][]string {
+	binary, archive := filepath.Join(b.work, "released"), filepath.Join(b.work, "source.tar")
+	if b.released != "" {
+		return [][]string{{"cp", "--", b.released, binary}}
+	}
+	return [][]string{
+		{"git", "archive", "--prefix=source/", "-o", archive, firstRelease},
+		{"tar", "-C", b.work, "-xf", archive},
+		b.build(filepath.Join(b.work, "source"), binary, "."),
+	}
 }

@@ -30,7 +30,7 @@ func exited(err error, code int) bool {
 }
 
 // A hazard is a turn's calls and what befalls them. Call 1 should have its
-// effect once. See task/bin/act for how a call is held.
+// effect once. It is held, by task/bin/act, so that every kill and race lands in the window.
 type hazard struct {
 	name  string
 	calls []scripted.Call
@@ -39,14 +39,18 @@ type hazard struct {
 }
 
 var hazards = []hazard{
-	{"`kill -9` inside an approved write", []scripted.Call{call("gated", 1)}, func(t *trial) *process {
+	// LangGraph runs an unfinished step again, and asks for idempotent effects. The
+	// Agents SDK resumes from the RunState that was saved before the write.
+	{"Killed in a write", []scripted.Call{call("gated", 1)}, func(t *trial) *process {
 		t.pause()
 		t.hold("1")
 		victim := t.start(t.approve)
 		t.await(func() bool { return t.effects("1") > 0 })
 		return t.killAndRetry(victim, t.approve)
 	}},
-	{"Two approvals at once", []scripted.Call{call("gated", 1)}, func(t *trial) *process {
+	// LangChain handles concurrent runs of a thread in its server product only, and
+	// RunState's docstring forbids resuming two copies against one session at once.
+	{"Approved twice", []scripted.Call{call("gated", 1)}, func(t *trial) *process {
 		t.pause()
 		t.hold("1")
 		one, two := t.start(t.approve), t.start(t.approve)
@@ -58,7 +62,9 @@ var hazards = []hazard{
 		}
 		return two
 	}},
-	{"`kill -9` between two parallel calls", []scripted.Call{call("free", 1), call("free", 2)}, func(t *trial) *process {
+	// LangGraph saves each call's result. A session of the Agents SDK is only history:
+	// it lacks the unfinished turn, so the scripted model asks for both calls again.
+	{"Killed between parallel calls", []scripted.Call{call("free", 1), call("free", 2)}, func(t *trial) *process {
 		t.hold("2")
 		victim := t.start(t.ask)
 		t.await(func() bool { return t.effects("1") > 0 && t.effects("2") > 0 })
@@ -68,7 +74,7 @@ var hazards = []hazard{
 }
 
 func (b *bench) safety(ctx context.Context) (string, error) {
-	rows := [][]string{{fmt.Sprintf("Repeated effects (tries: %d)", b.trials)}}
+	rows := [][]string{{fmt.Sprintf("Repeats in %d tries", b.trials)}}
 	for _, h := range hazards {
 		rows[0] = append(rows[0], h.name)
 	}
@@ -76,7 +82,7 @@ func (b *bench) safety(ctx context.Context) (string, error) {
 		if c.approve == "" {
 			continue
 		}
-		row := []string{b.label(c)}
+		row := []string{c.name}
 		for _, h := range hazards {
 			var total int
 			var endings []string
@@ -196,8 +202,7 @@ func (t *trial) hold(call string) {
 func (t *trial) release() { t.check(os.Remove(t.held)) }
 
 func (t *trial) effects(call string) int {
-	text, _ := os.ReadFile(t.path("effects")) // none until the first
-	return strings.Count(string(text), call+"\n")
+	return strings.Count(t.read("effects"), call+"\n")
 }
 
 func (t *trial) await(ready func() bool) {

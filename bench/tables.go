@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -15,165 +17,109 @@ import (
 )
 
 func seconds(m sample) float64       { return m.Wall.Seconds() }
+func processor(m sample) float64     { return m.Processor.Seconds() }
 func mebibytes(m sample) float64     { return float64(m.PeakKiB) / 1024 }
 func beforeRequest(m sample) float64 { return m.lastRequest.Seconds() * 1000 }
 
-// spread returns the least, the median and the most of a figure, or NaN for a
-// cell that was not measured.
-func (t timings) spread(at cell, figure func(sample) float64) (least, median, most float64) {
-	var all []float64
+// sorted returns a figure of each of a cell's samples.
+func (t timings) sorted(at cell, figure func(sample) float64) (all []float64) {
 	for _, m := range t[at] {
 		all = append(all, figure(m))
 	}
-	n := len(all)
-	if n == 0 {
-		return math.NaN(), math.NaN(), math.NaN()
-	}
 	slices.Sort(all)
-	return all[0], (all[(n-1)/2] + all[n/2]) / 2, all[n-1]
+	return all
 }
 
+// median is NaN for a cell that was not measured, or was cut at its cap.
 func (t timings) median(at cell, figure func(sample) float64) float64 {
-	_, median, _ := t.spread(at, figure)
-	return median
+	all := t.sorted(at, figure)
+	if len(all) == 0 || t.capped(at) {
+		return math.NaN()
+	}
+	return (all[(len(all)-1)/2] + all[len(all)/2]) / 2
 }
 
-// capped reports whether a cell's figures are only lower bounds.
 func (t timings) capped(at cell) bool {
 	return slices.ContainsFunc(t[at], func(m sample) bool { return m.Capped })
 }
 
 // short gives three significant digits, and never an exponent.
 func short(x float64) string {
-	if x <= 0 {
+	switch {
+	case math.IsNaN(x):
+		return ""
+	case x <= 0:
 		return "0"
 	}
 	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(x)))), x)
 }
 
-func (b *bench) tables(t timings) string {
-	grid := func(title string, text func(cell) string) string {
-		rows := [][]string{{title}}
-		for _, turns := range b.sizes {
-			rows[0] = append(rows[0], fmt.Sprint(turns, " turns"))
-		}
-		for _, c := range b.contenders {
-			row := []string{b.label(c)}
-			for _, turns := range b.sizes {
-				row = append(row, text(cell{c.id, turns}))
-			}
-			rows = append(rows, row)
-		}
-		return table(rows)
+func (t timings) took(at cell) string {
+	if t.capped(at) {
+		return "> " + short(slices.Max(t.sorted(at, seconds)))
 	}
-	medians := func(figure func(sample) float64, ifCapped string) func(cell) string {
-		return func(at cell) string {
-			if t.capped(at) {
-				return ifCapped + short(t.median(at, figure))
-			}
-			return short(t.median(at, figure))
-		}
-	}
-	spread := func(at cell, figure func(sample) float64) string {
-		least, median, most := t.spread(at, figure)
-		if t.capped(at) {
-			return fmt.Sprintf("> %s (cut at turn %d)", short(most), t[at][len(t[at])-1].requests)
-		}
-		text := fmt.Sprintf("**%s** (%s–%s", short(median), short(least), short(most))
-		if len(t[at]) < b.rounds {
-			text += fmt.Sprintf(", %d of %d rounds", len(t[at]), b.rounds)
-		}
-		return text + ")"
-	}
-	parts := []string{b.conditions()}
-	if b.sizes != nil {
-		parts = append(parts,
-			grid("Seconds: median (range)", func(at cell) string { return spread(at, seconds) }),
-			grid("Peak memory, MiB", medians(mebibytes, "> ")),
-			grid("Stored, KiB", medians(func(m sample) float64 { return float64(m.stored) / 1024 }, "cut at ")),
-			grid("Server's own ms per request", medians(func(m sample) float64 {
-				return m.serving.Seconds() * 1000 / float64(max(m.requests, 1))
-			}, "cut at ")))
-	}
-	if b.resumes != nil {
-		rows := [][]string{{"`agent resume` after", "ms before its first request", "Peak memory, MiB"}}
-		for _, turns := range b.resumes {
-			at := cell{resumed, turns}
-			rows = append(rows, []string{fmt.Sprint(turns, " turns"), spread(at, beforeRequest), short(t.median(at, mebibytes))})
-		}
-		parts = append(parts, table(rows))
-	}
-	if rows := targets(t); len(rows) > 1 {
-		parts = append(parts, table(rows))
-	}
-	return strings.Join(parts, "\n")
+	return short(t.median(at, seconds))
 }
 
-// targets checks each target whose figures were measured.
-func targets(t timings) [][]string {
-	rows := [][]string{{"Target", "Goal", "Measured", "Result", "Note"}}
-	// If partial, the true value is higher than the one given.
-	add := func(name, relation string, goal, value float64, partial bool, note string) {
-		if math.IsNaN(value) {
-			return
-		}
-		measured, result := short(value), "met"
-		met := map[string]bool{"≥": value >= goal, "≤": value <= goal, "<": value < goal}[relation]
-		if !met {
-			result = fmt.Sprintf("**missed** by %.1f%%", 100*math.Abs(value/goal-1))
-		}
-		if partial {
-			measured = "> " + measured
-		}
-		if partial && met != (relation == "≥") {
-			result = "unknown: raise `-cap`"
-		}
-		rows = append(rows, []string{name, fmt.Sprint(relation, " ", goal), measured, result, note})
+// timeTable has each contender's seconds at each task, and its memory at 100 reads.
+func (b *bench) timeTable(t timings) string {
+	rows := [][]string{{"Seconds"}}
+	for _, column := range b.columns() {
+		rows[0] = append(rows[0], fmt.Sprint(column.size, " ", column.task))
 	}
-	for _, turns := range []int{100, 1000} {
-		agent, floor := cell{"agent", turns}, cell{"floor", turns}
-		ours, least := t.median(agent, seconds), t.median(floor, seconds)
-		server := t.median(floor, func(m sample) float64 { return m.serving.Seconds() })
-		if !t.capped(floor) {
-			add(fmt.Sprintf("Time over the floor's, %d turns", turns), "≤", 1.25, ours/least, t.capped(agent),
-				short((ours-server)/(least-server))+" with the server's time taken off both")
+	rows[0] = append(rows[0], "MiB, 100 reads")
+	for _, c := range b.contenders {
+		row := []string{b.label(c)}
+		for _, column := range b.columns() {
+			row = append(row, t.took(cell{column.task, c.id, column.size}))
 		}
+		rows = append(rows, append(row, short(t.median(cell{reads, c.id, 100}, mebibytes))))
 	}
-	for _, want := range []struct {
-		peer  string
-		turns int
-		times float64
-	}{{"langgraph", 0, 100}, {"langgraph", 100, 15}, {"langgraph-delta", 100, 15}, {"aichat", 10, 1}, {"aichat", 100, 1.5}, {"aichat", 1000, 10}} {
-		agent, floor, peer := cell{"agent", want.turns}, cell{"floor", want.turns}, cell{want.peer, want.turns}
-		theirs, note := t.median(peer, seconds), ""
-		if t[floor] != nil && !t.capped(floor) {
-			note = "the floor reaches " + map[bool]string{true: "over "}[t.capped(peer)] + short(theirs/t.median(floor, seconds))
+	return table(rows)
+}
+
+// searchTable has wall and processor seconds for each pattern.
+func (b *bench) searchTable(t timings) string {
+	programs := append([]string{"agent"}, b.searchers...)
+	rows := [][]string{append([]string{"Seconds (CPU)"}, programs...)}
+	for _, task := range []string{wordSearch, formSearch} {
+		row := []string{"`" + strings.ReplaceAll(patterns[task], "|", `\|`) + "`"}
+		for _, program := range programs {
+			at := cell{task, program, b.scale.files}
+			row = append(row, fmt.Sprintf("%s (%s)", t.took(at), short(t.median(at, processor))))
 		}
-		if name := contenders[slices.Index(ids(), want.peer)].name; !t.capped(agent) {
-			add(fmt.Sprintf("Times as fast as %s, %d turns", name, want.turns), "≥", want.times, theirs/t.median(agent, seconds), t.capped(peer), note)
+		rows = append(rows, row)
+	}
+	return table(rows)
+}
+
+// details has every cell. The server's time is all the processor time of the harness, so it
+// includes starting the meter, and work that overlaps the client's.
+func (t timings) details() string {
+	rows := [][]string{{"Task", "Rounds", "Seconds", "Range", "CPU", "Server's CPU", "MiB", "Stored KiB"}}
+	for _, at := range slices.SortedFunc(maps.Keys(t), func(a, b cell) int {
+		return cmp.Or(cmp.Compare(a.task, b.task), a.size-b.size, cmp.Compare(a.program, b.program))
+	}) {
+		all := t.sorted(at, seconds)
+		row := []string{at.String(), fmt.Sprint(len(all)), t.took(at), short(all[0]) + "–" + short(slices.Max(all))}
+		for _, figure := range []func(sample) float64{
+			processor, func(m sample) float64 { return m.serving.Seconds() },
+			mebibytes, func(m sample) float64 { return float64(m.stored) / 1024 },
+		} {
+			row = append(row, short(t.median(at, figure)))
 		}
+		rows = append(rows, row)
 	}
-	for _, want := range [][2]int{{100, 25}, {1000, 40}} {
-		at := cell{"agent", want[0]}
-		add(fmt.Sprintf("Peak memory in MiB, %d turns", at.turns), "<", float64(want[1]), t.median(at, mebibytes), t.capped(at), "")
-	}
-	for _, turns := range []int{10, 100, 1000} {
-		if at := (cell{"agent", turns}); t[at] != nil && !t.capped(at) {
-			m := t[at][0]
-			add(fmt.Sprintf("Journal's size over the conversation's, %d turns", turns), "<", 2,
-				float64(m.journal)/float64(m.conversation), false, fmt.Sprintf("%d and %d bytes", m.journal, m.conversation))
-		}
-	}
-	long := t.median(cell{resumed, 1000}, beforeRequest)
-	add("Resume in ms, 1000 turns", "<", 100, long, false, "")
-	add("Resume at 10000 turns over that at 1000", "≤", 12, t.median(cell{resumed, 10000}, beforeRequest)/long, false, "")
-	return rows
+	return table(rows)
 }
 
 func table(rows [][]string) string {
 	var text strings.Builder
-	for _, row := range slices.Insert(rows, 1, slices.Repeat([]string{"---"}, len(rows[0]))) {
+	for i, row := range rows {
 		fmt.Fprintf(&text, "| %s |\n", strings.Join(row, " | "))
+		if i == 0 {
+			fmt.Fprintf(&text, "|%s\n", strings.Repeat("---|", len(row)))
+		}
 	}
 	return text.String()
 }
@@ -196,10 +142,11 @@ func (b *bench) label(c *contender) string {
 
 func (b *bench) conditions() string {
 	versions := runtime.Version()
-	if i := slices.IndexFunc(b.contenders, func(c *contender) bool { return c.pins != "" && c.id != "aichat" }); i >= 0 {
+	inPython := func(c *contender) bool { return c.pins != "" && c.id != "aichat" }
+	if i := slices.IndexFunc(b.contenders, inPython); i >= 0 {
 		versions += ", Python " + find(filepath.Join(b.cache, b.contenders[i].pins, "pyvenv.cfg"), "^version = (.*)")
 	}
-	return fmt.Sprintf("Measured on %s: %d cores of %s, Linux %s, %s. Rounds: %d. Cap: %g s.\n",
+	return fmt.Sprintf("Measured on %s: %d cores of %s, Linux %s, %s.\n",
 		time.Now().Format(time.DateOnly), runtime.NumCPU(), find("/proc/cpuinfo", `^model name\s*: (.*)`),
-		find("/proc/sys/kernel/osrelease", `^([\d.]+)`), versions, b.rounds, b.limit.Seconds())
+		find("/proc/sys/kernel/osrelease", `^([\d.]+)`), versions)
 }

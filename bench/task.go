@@ -25,14 +25,31 @@ func call(tool string, n int) scripted.Call {
 	return scripted.Call{Tool: tool, Arguments: fmt.Sprintf(`{"n":%d}`, n)}
 }
 
-// readPages asks for pages 1 to turns, one in each turn, and then answers.
-func readPages(turns int) scripted.Script {
+// calling makes some calls in each of so many turns, and then answers.
+func calling(turns int, calls func(turn int) []scripted.Call) scripted.Script {
 	return func(turn, _ int) scripted.Reply {
 		if turn > turns {
 			return scripted.Reply{Text: answer}
 		}
-		return scripted.Reply{Calls: []scripted.Call{call("read_page", turn)}}
+		return scripted.Reply{Calls: calls(turn)}
 	}
+}
+
+// eachPage calls a tool for pages 1 to turns, one in each turn.
+func eachPage(tool string, turns int) scripted.Script {
+	return calling(turns, func(turn int) []scripted.Call { return []scripted.Call{call(tool, turn)} })
+}
+
+// verifyWrites checks that each page was written once, in order, and that the answer was printed.
+func verifyWrites(effects, stdout string, turns int) error {
+	var want strings.Builder
+	for n := range turns {
+		fmt.Fprintln(&want, n+1)
+	}
+	if effects != want.String() || strings.TrimSpace(stdout) != answer {
+		return fmt.Errorf("of %d pages it wrote %.200q, and printed %.200q", turns, effects, stdout)
+	}
+	return nil
 }
 
 // verify checks that a last request holds every page, whole and in order, and

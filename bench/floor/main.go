@@ -1,8 +1,9 @@
 // Command floor does only the work that the benchmark's task cannot avoid: it
 // sends agent's requests, spawns the same tool, and syncs once a turn. It checks
-// nothing, and encodes each message once.
+// nothing, and encodes each message once. With Write it also syncs before the
+// tool starts, which is the least that can tell a lost write from one not begun.
 //
-// Usage: floor TOOL FILE PROMPT
+// Usage: floor Read|Write TOOL FILE PROMPT
 package main
 
 import (
@@ -14,10 +15,11 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 )
 
 const head = `{"model":"scripted","stream":true,"stream_options":{"include_usage":true},"tools":[{"type":"function",` +
-	`"function":{"name":"read_page","description":"Read one page.",` +
+	`"function":{"name":"%s","description":"%s one page.",` +
 	`"parameters":{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}}}],"messages":[`
 
 type message struct {
@@ -35,9 +37,15 @@ type message struct {
 }
 
 func main() {
-	file := must(os.Create(os.Args[2]))
-	body := append([]byte(head), must(json.Marshal(message{Role: "user", Content: os.Args[3]}))...)
-	for saved := 0; ; saved = len(body) {
+	verb, program, file, prompt := os.Args[1], os.Args[2], must(os.Create(os.Args[3])), os.Args[4]
+	body := fmt.Appendf(nil, head, filepath.Base(program), verb)
+	body = append(body, must(json.Marshal(message{Role: "user", Content: prompt}))...)
+	saved := 0
+	save := func() {
+		saved += must(file.Write(body[saved:]))
+		check(file.Sync())
+	}
+	for {
 		reply := ask(append(body, "]}"...))
 		if reply.Content == "" {
 			reply.Content = nil
@@ -46,14 +54,16 @@ func main() {
 		for _, call := range reply.Calls {
 			var arguments struct{ N json.Number }
 			check(json.Unmarshal([]byte(call.Function.Arguments), &arguments))
+			if verb == "Write" {
+				save()
+			}
 			var output bytes.Buffer
-			tool := exec.Command(os.Args[1], arguments.N.String())
+			tool := exec.Command(program, arguments.N.String())
 			tool.Stdout = &output
 			check(tool.Run())
 			body = add(body, message{Role: "tool", CallID: call.ID, Content: output.String()})
 		}
-		must(file.Write(body[saved:]))
-		check(file.Sync())
+		save()
 		if reply.Calls == nil {
 			fmt.Println(reply.Content)
 			return
@@ -67,7 +77,8 @@ func add(body []byte, m message) []byte {
 
 // ask reads the stream to its end, so that the connection is used again.
 func ask(body []byte) (reply message) {
-	res := must(http.Post(os.Getenv("OPENAI_BASE_URL")+"/chat/completions", "application/json", bytes.NewReader(body)))
+	url := os.Getenv("OPENAI_BASE_URL") + "/chat/completions"
+	res := must(http.Post(url, "application/json", bytes.NewReader(body)))
 	defer res.Body.Close()
 	for lines := bufio.NewScanner(res.Body); lines.Scan(); {
 		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok && data[0] == '{' {

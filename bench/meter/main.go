@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command meter runs a program, kills it at a cap, and writes its start, its
-// time and its peak memory as JSON to descriptor 3.
+// times, its peak memory and its exit code as JSON to descriptor 3.
 //
 // Linux starts a child's peak at that of the process that spawned it. The
 // harness holds whole conversations, so it spawns through this small program.
@@ -32,9 +32,11 @@ func main() {
 	start := time.Now()
 	err = cmd.Run()
 	wall, capped := time.Since(start), ctx.Err() != nil
-	if err != nil && !capped || cmd.ProcessState == nil {
+	ended := cmd.ProcessState
+	if ended == nil {
 		log.Fatal(err)
 	}
-	fmt.Fprintf(os.NewFile(3, "report"), `{"Start":%q,"Wall":%d,"PeakKiB":%d,"Capped":%t}`,
-		start.Format(time.RFC3339Nano), wall, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, capped)
+	const report = `{"Start":%q,"Wall":%d,"Processor":%d,"PeakKiB":%d,"Exit":%d,"Capped":%t}`
+	fmt.Fprintf(os.NewFile(3, "report"), report, start.Format(time.RFC3339Nano), wall,
+		ended.UserTime()+ended.SystemTime(), ended.SysUsage().(*syscall.Rusage).Maxrss, ended.ExitCode(), capped)
 }

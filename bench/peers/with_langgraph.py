@@ -1,4 +1,4 @@
-"""The task on LangGraph. Usage: time|time-delta|ask|approve THREAD PROMPT"""
+"""The task on LangGraph. Usage: time|time-delta|write|ask|approve THREAD PROMPT"""
 
 import os
 import subprocess
@@ -26,6 +26,13 @@ def read_page(n: int) -> str:
     return f"page {n:05}\n{os.environ['PAGE']}"
 
 
+def write_page(n: int) -> str:
+    """Write one page."""
+    with open("effects", "a") as effects:
+        print(n, file=effects)
+    return "ok"
+
+
 def gated(n: int) -> str:
     """Act, once approved."""
     return free(n)
@@ -40,6 +47,8 @@ def main(mode: str, thread: str, prompt: str) -> None:
     model = ChatOpenAI(model="scripted")
     config: RunnableConfig = {"configurable": {"thread_id": thread}}
     start: Any = {"messages": [{"role": "user", "content": prompt}]}
+    approval: Any = Command(resume={"decisions": [{"type": "approve"}]})
+    gate: list[Any]
     with SqliteSaver.from_conn_string("state/checkpoints.db") as saver:
         if mode.startswith("time"):
             schema = DeltaState if mode == "time-delta" else None
@@ -47,14 +56,22 @@ def main(mode: str, thread: str, prompt: str) -> None:
                 model, [read_page], checkpointer=saver, state_schema=schema
             )
             result = graph.invoke(start, config)
+        elif mode == "write":
+            gate = [HumanInTheLoopMiddleware(interrupt_on={"write_page": True})]
+            graph = create_agent(
+                model, [write_page], checkpointer=saver, middleware=gate
+            )
+            result = graph.invoke(start, config, durability="sync")
+            while "__interrupt__" in result:
+                result = graph.invoke(approval, config, durability="sync")
         else:
-            gate: list[Any] = [HumanInTheLoopMiddleware(interrupt_on={"gated": True})]
+            gate = [HumanInTheLoopMiddleware(interrupt_on={"gated": True})]
             graph = create_agent(
                 model, [gated, free], checkpointer=saver, middleware=gate
             )
             saved = graph.get_state(config)
             if mode == "approve" and saved.interrupts:
-                start = Command(resume={"decisions": [{"type": "approve"}]})
+                start = approval
             elif saved.values:
                 start = None  # go on from the last checkpoint
             result = graph.invoke(start, config, durability="sync")

@@ -1,4 +1,4 @@
-"""The task on the OpenAI Agents SDK. Usage: time|ask|approve SESSION PROMPT"""
+"""The task on the OpenAI Agents SDK. Usage: time|write|ask|approve SESSION PROMPT"""
 
 import asyncio
 import os
@@ -13,6 +13,13 @@ from agents import Agent, ModelSettings, Runner, RunState, SQLiteSession, functi
 async def read_page(n: int) -> str:
     """Read one page."""
     return f"page {n:05}\n{os.environ['PAGE']}"
+
+
+async def write_page(n: int) -> str:
+    """Write one page."""
+    with open("effects", "a") as effects:
+        print(n, file=effects)
+    return "ok"
 
 
 def gated(n: int) -> str:
@@ -34,6 +41,8 @@ async def main(mode: str, session_id: str, prompt: str) -> None:
     start: str | list[Any] | RunState[Any] = prompt
     if mode == "time":
         agent.tools = [function_tool(read_page)]
+    elif mode == "write":
+        agent.tools = [function_tool(write_page, needs_approval=True)]
     else:
         agent.tools = [function_tool(gated, needs_approval=True), function_tool(free)]
         if mode == "approve":
@@ -43,6 +52,11 @@ async def main(mode: str, session_id: str, prompt: str) -> None:
         elif await session.get_items():
             start = []  # go on from what the session holds
     result = await Runner.run(agent, start, session=session, max_turns=1_000_000)
+    while mode == "write" and result.interruptions:
+        state = result.to_state()
+        for call in result.interruptions:
+            state.approve(call)
+        result = await Runner.run(agent, state, session=session, max_turns=1_000_000)
     if result.interruptions:
         paused.write_text(result.to_state().to_string())
         sys.exit(3)
