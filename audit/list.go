@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"agent/runs"
 )
@@ -28,18 +27,20 @@ func List(dir runs.Dir) ([]Entry, error) {
 		return nil, err
 	}
 	entries := make([]Entry, len(ids))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, id := range ids {
-		group.Go(func() error {
-			entries[i] = describe(dir, id)
-			return nil
+	// A goroutine for each run would spend a twentieth of the time growing its stack.
+	var group sync.WaitGroup
+	workers := runtime.GOMAXPROCS(0)
+	for first := range workers {
+		group.Go(func() {
+			for i := first; i < len(ids); i += workers {
+				entries[i] = describe(dir, ids[i])
+			}
 		})
 	}
-	err = group.Wait()
+	group.Wait()
 	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Status == runs.Invalid })
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Began.Compare(a.Began) })
-	return entries, err
+	return entries, nil
 }
 
 func describe(dir runs.Dir, id string) Entry {
@@ -56,15 +57,10 @@ func describe(dir runs.Dir, id string) Entry {
 func look(dir runs.Dir, id string, each func(*runs.State, *runs.Event)) (*runs.State, runs.Stop, error) {
 	// Asked first, or a run that ends during the read would look as if it had been killed.
 	held := runs.CheckID(id) == nil && dir.Held(id)
-	journal, err := dir.Journal(id)
+	s, err := dir.Fold(id, each)
 	if err != nil {
 		return nil, runs.Stop{}, err
 	}
-	s, err := runs.Fold(journal, each)
-	if err != nil {
-		return nil, runs.Stop{}, err
-	}
-	s.ID = id // a renamed folder goes by its new name
 	stop := s.Where()
 	if held || stop.Status == runs.Stopped && dir.Held(id) {
 		stop = runs.Stop{Status: runs.Running}

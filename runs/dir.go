@@ -1,9 +1,11 @@
 package runs
 
 import (
+	"bufio"
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,16 +85,41 @@ func (d Dir) Journal(id string) ([]byte, error) {
 }
 
 // Read folds a run's journal, and takes no lock.
-func (d Dir) Read(id string) (*State, error) {
-	journal, err := d.Journal(id)
-	if err != nil {
+func (d Dir) Read(id string) (*State, error) { return d.Fold(id, nil) }
+
+// Fold is Read, and calls each as the function [Fold] does. It holds one line of the file at a time.
+func (d Dir) Fold(id string, each func(*State, *Event)) (*State, error) {
+	if err := CheckID(id); err != nil {
 		return nil, err
 	}
-	s, err := Fold(journal, nil)
-	if err == nil {
-		s.ID = id // a renamed folder goes by its new name
+	file, err := os.Open(d.JournalPath(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, d.noSuchRun(id)
+	} else if err != nil {
+		return nil, err
 	}
-	return s, err
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Buffer(make([]byte, 16<<10), math.MaxInt)
+	lines.Split(ScanLines)
+	s := new(State)
+	for lines.Scan() {
+		e, err := s.Add(lines.Bytes())
+		if err != nil {
+			return nil, err
+		}
+		if each != nil {
+			each(s, e)
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	if s.Lines == 0 {
+		return nil, d.noSuchRun(id)
+	}
+	s.ID = id // a renamed folder goes by its new name
+	return s, nil
 }
 
 func (d Dir) noSuchRun(id string) error {

@@ -111,7 +111,12 @@ func canonical(text []byte) string {
 }
 
 // decode returns the first value of decodeAll, or nil.
-func decode(text []byte) any { return append(decodeAll(text), nil)[0] }
+func decode(text []byte) (v any) {
+	dec := json.NewDecoder(bytes.NewReader(text))
+	dec.UseNumber()
+	_ = dec.Decode(&v)
+	return v
+}
 
 // decodeAll returns the JSON values that text begins with, and keeps numbers exact.
 func decodeAll(text []byte) (values []any) {

@@ -138,6 +138,14 @@ func Fold(journal []byte, each func(*State, *Event)) (*State, error) {
 	return s, nil
 }
 
+// ScanLines is a [bufio.SplitFunc] for a journal. It keeps each newline, and drops a torn tail.
+func ScanLines(data []byte, _ bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexByte(data, '\n') + 1; end > 0 {
+		return end, data[:end], nil
+	}
+	return 0, nil, nil
+}
+
 func whole(journal []byte) []byte {
 	return journal[:bytes.LastIndexByte(journal, '\n')+1]
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,7 @@ func (a *app) listRuns(only []string, place string, list func() ([]audit.Entry, 
 		return engine.Usage("--status %q is not a status of a run", strings.Join(only, ",")).
 			Hintf("the statuses are %s", strings.Join(standings, ", "))
 	}
+	debug.SetGCPercent(400) // nearly all that a listing reads is garbage at once
 	entries, err := list()
 	if err != nil {
 		return err

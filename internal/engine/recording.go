@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -52,12 +51,7 @@ func foldLines(file *bufio.Reader) (*runs.State, error) {
 	if head, _ := file.Peek(len(opening)); string(head) == opening {
 		lines.Buffer(nil, maxLine)
 	}
-	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
-		if end := bytes.IndexByte(data, '\n') + 1; end > 0 {
-			return end, data[:end], nil
-		}
-		return 0, nil, nil // at the end, that is a torn tail
-	})
+	lines.Split(runs.ScanLines)
 	s := new(runs.State)
 	for lines.Scan() {
 		if _, err := s.Add(lines.Bytes()); err != nil {

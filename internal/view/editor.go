@@ -63,7 +63,7 @@ func (p *Person) draft(calls []*runs.Call) (string, error) {
 		p.drafts = map[string]string{}
 	}
 	p.drafts[key] = file.Name()
-	_, err = file.WriteString(escapeJSON(text.Bytes()) + "\n")
+	_, err = file.Write(append(escapeJSON(text.Bytes()), '\n'))
 	return file.Name(), errors.Join(err, file.Close())
 }
 

@@ -15,7 +15,7 @@ import (
 // Timeline prints a run step by step.
 func (v *View) Timeline(t *audit.Timeline, markdown bool) error {
 	if v.JSON {
-		return PrintJSON(t)
+		return streamJSON(os.Stdout, *t)
 	}
 	p := newPage(markdown)
 	p.timeline(t, &v.Hints)

@@ -8,11 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"golang.org/x/term"
-
-	"agent/audit"
 )
 
 // style is true where colour is welcome.
@@ -76,21 +73,6 @@ func shellWords(words []string) string {
 }
 
 func singleQuoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
-// escapeJSON gives the same JSON value with nothing in it that a terminal obeys.
-func escapeJSON(text []byte) string {
-	var out strings.Builder
-	for _, r := range string(text) {
-		if r < unicode.MaxASCII || audit.Escape(string(r)) == string(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
-}
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1fs", d.Seconds()) }
 

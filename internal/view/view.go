@@ -4,7 +4,6 @@ package view
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -96,23 +95,4 @@ func (v *View) complain(stop *runs.Stop, id string) {
 // Warn prints a line about something that does not stop the command.
 func Warn(message string) {
 	fmt.Fprintln(os.Stderr, styleOf(os.Stderr).paint(yellow, "agent:"), audit.OneLine(message))
-}
-
-// PrintJSON prints one line on stdout.
-func PrintJSON(v any) error {
-	text, err := runs.Marshal(v)
-	if err == nil {
-		_, err = fmt.Printf("%s\n", escapeJSON(text))
-	}
-	return err
-}
-
-// SafeJSON passes whole lines of JSON on, with nothing in them that a terminal obeys.
-type SafeJSON struct{ To io.Writer }
-
-func (w SafeJSON) Write(lines []byte) (int, error) {
-	if _, err := io.WriteString(w.To, escapeJSON(lines)); err != nil {
-		return 0, err
-	}
-	return len(lines), nil
 }

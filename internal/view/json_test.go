@@ -1,0 +1,33 @@
+package view
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"agent/audit"
+	"agent/runs"
+)
+
+func TestStreamedJSONIsThatOfTheEncoder(t *testing.T) {
+	step := audit.Step{Kind: "call", Arguments: []byte(`{"steps":[],"a":"<b>"}`), Text: "é\u202e\x7f]"}
+	write := audit.Call{ID: "1.1", Arguments: step.Arguments, Result: new("ok")}
+	full := audit.Timeline{
+		Result: audit.Result{
+			V: 1, Output: []byte(`[1, 2]`), Turns: new(0), Writes: []audit.Call{write, write},
+			Pending: []audit.Pending{{ID: "2.1"}}, Problems: []audit.Call{}, ConfirmedBy: []string{},
+		},
+		Began: time.Unix(1, 0), Steps: []audit.Step{step, {}, step}, Slowest: &step, State: new(runs.State),
+	}
+	for _, timeline := range []audit.Timeline{{}, {Steps: []audit.Step{}}, full} {
+		whole, err := runs.Marshal(timeline)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := strings.NewReplacer("\u202e", `\u202e`, "\x7f", `\u007f`).Replace(string(whole)) + "\n"
+		var got strings.Builder
+		if err := streamJSON(&got, timeline); err != nil || got.String() != want {
+			t.Errorf("got  %swant %s%v", got.String(), want, err)
+		}
+	}
+}
