@@ -59,9 +59,8 @@ func (e endpoint) prepare(context.Context) error {
 	x.expand(h.URL)
 	headers := x.expandValues(h.Headers)
 	if x.unset != nil {
-		name := slices.Min(x.unset)
-		return unusable("it needs ${%s}, which is not set", name).
-			Hintf("set %s in the environment, and try again", name)
+		needs, hint := x.missing()
+		return unusable("it %s", needs).Hintf("%s", hint)
 	}
 	const hint = "correct the variable in the environment, and try again"
 	if err := checkExpanded(h.URL); err != nil {

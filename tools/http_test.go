@@ -260,6 +260,8 @@ func TestVariablesOfARequestAreCheckedFirstAndNeverShown(t *testing.T) {
 	s.agent.Tool("get").HTTP.URL = "${SHOP}/{id}"
 	for _, c := range []struct{ name, value, want string }{
 		{"TOKEN", "", "it needs ${TOKEN}, which is not set"},
+		{"SHOP", "", "it needs ${SHOP} and ${TOKEN}, which are not set"},
+		{"SHOP", "http://private.invalid", "it needs ${TOKEN}, which is not set"},
 		{"TOKEN", "private\nX: y", "Bearer ${TOKEN} holds a control character"},
 		{"SHOP", "private.invalid", "not a valid http"},
 		{"SHOP", "http:/", "outside its path"},

@@ -111,9 +111,8 @@ func (b *Box) newLink(name string) (*link, error) {
 	written := b.agent.Servers[name]
 	spec := b.expandServer(written, &x)
 	if x.unset != nil {
-		unset := slices.Min(x.unset)
-		return nil, runs.Stopf(runs.Invalid, "mcp_server", "MCP server %s needs ${%s}, which is not set", name, unset).
-			Hintf("set %s in the environment, and try again", unset)
+		needs, hint := x.missing()
+		return nil, runs.Stopf(runs.Invalid, "mcp_server", "MCP server %s %s", name, needs).Hintf("%s", hint)
 	}
 	hidden := slices.DeleteFunc(x.used, func(name string) bool {
 		_, err := os.Stat(os.Getenv(name))

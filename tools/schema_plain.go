@@ -79,7 +79,11 @@ func (m mender) mend(n *node, text string) string {
 func (m mender) unquote(n *node, quoted string) string {
 	var inner string
 	var compact bytes.Buffer
-	if json.Unmarshal([]byte(quoted), &inner) != nil || json.Compact(&compact, []byte(inner)) != nil {
+	spelled := quoted
+	if strings.EqualFold(quoted, `"true"`) || strings.EqualFold(quoted, `"false"`) {
+		spelled = strings.ToLower(quoted) // models also write Python's True
+	}
+	if json.Unmarshal([]byte(spelled), &inner) != nil || json.Compact(&compact, []byte(inner)) != nil {
 		return quoted
 	}
 	value, err := checkable(inner)

@@ -185,6 +185,8 @@ func TestPlain(t *testing.T) {
 		{integer, `""`, same},
 		{`{"type":"number"}`, `"1.50"`, `1.50`},
 		{`{"type":"boolean"}`, `"false"`, `false`},
+		{`{"type":"boolean"}`, `"True"`, `true`},
+		{integer, `"True"`, same},
 		{`{"type":"boolean"}`, `"1"`, same},
 		{`{"enum":[1,2]}`, `"2"`, `2`},
 		{`{"type":"string"}`, `2`, same},

@@ -50,6 +50,16 @@ func (x *expansion) expandKnown(text string, env []string, own map[string]string
 	})
 }
 
+// missing names the unset variables, for a message and for its hint.
+func (x *expansion) missing() (needs, hint string) {
+	names := slices.Compact(slices.Sorted(slices.Values(x.unset)))
+	needs = "needs ${" + strings.Join(names, "} and ${") + "}, which are not set"
+	if len(names) == 1 {
+		needs = "needs ${" + names[0] + "}, which is not set"
+	}
+	return needs, "set " + strings.Join(names, " and ") + " in the environment, and try again"
+}
+
 func variableParts(written string) (name, fallback string, optional bool) {
 	return strings.Cut(written[len("${"):len(written)-len("}")], ":-")
 }
