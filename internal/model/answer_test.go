@@ -101,6 +101,12 @@ func TestMarkup(t *testing.T) {
 			"Action: create\nAction Input: {\"n\": 1}",
 			"<create>\n<n>1</n>\n</create>",
 			"[create(n=1)]",
+			`[Calling tool: create({"n": 1})]`,
+			`<create n="1"/>`,
+			`<function=create {"n": 1}</function>`,
+			`<function(create){"n": 1}</function>`,
+			"<tool_call>" + call + "</tool_call><|im_end|>",
+			"[TOOL_CALLS][" + call + "]</s>",
 			call,
 			"Calling it: " + call,
 			"Here [1] goes:\n```json\n" + call + "\n```",
@@ -120,6 +126,9 @@ func TestMarkup(t *testing.T) {
 			call + "\nis a call.",
 			"Use create(n=1)",
 			"<b>create</b>",
+			"```java\nList<Action> create(int n);\n```",
+			"<toolbar>create</toolbar>",
+			"<transaction>create</transaction>",
 		},
 	} {
 		for _, text := range texts {
@@ -139,10 +148,10 @@ func TestMarkup(t *testing.T) {
 func TestEndings(t *testing.T) {
 	for want, reasons := range map[string][]string{
 		"":                 {"stop", "STOP", "end_turn", "eos_token", "stop_sequence", "tool_use", "COMPLETE"},
-		"truncated":        {"length", "MAX_TOKENS", "maxTokens", "max_messages", "model_context_window_exceeded"},
+		"truncated":        {"length", "MAX_TOKENS", "maxTokens", "max_messages", "context_exceeded", "too_long"},
 		"content_filter":   {"content-filter", "content_filter: OTHER", "SAFETY", "RECITATION", "refusal", "sensitive"},
 		"bad_tool_call":    {"MALFORMED_FUNCTION_CALL", "function_call_filter: MALFORMED_FUNCTION_CALL"},
-		"incomplete_reply": {"ERROR", "network_error", "aborted", "canceled", "OTHER"},
+		"incomplete_reply": {"ERROR", "network_error", "aborted", "canceled", "OTHER", "cut"},
 	} {
 		for _, reason := range reasons {
 			bodies := [][2]string{
@@ -158,6 +167,12 @@ func TestEndings(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheWordsBeforeACallInTheOldFormAreNoAnswer(t *testing.T) {
+	r := newRig(t, "chat", scripted.Reply{Body: stream(hello, finish("function_call"))})
+	_, _ = r.try()
+	r.equal("code", r.attempts[0].Code, badCall.code)
 }
 
 func TestCallsInAnyChoice(t *testing.T) {

@@ -40,6 +40,7 @@ const (
 		`|max(imum)? (context|prompt|model|input|sequence) (length|tokens)|context.(is )?(full|overflow|exceeded)` +
 		`|exceed\w* (\S+ ){0,4}(token.limit|configured limit|context\b)|token.?limit.?exceeded` +
 		`|too.many.(input.|prompt.)?tokens|reduce the length of the (messages|prompt|input)|too large for model` +
+		`|(input|prompt|request)s?\W+(must have (less|fewer) than|has|contains) [\d,]+ tokens|\bn_ctx\b` +
 		`|max_tokens must be at least 1|超长|上下文.{0,20}超`
 )
 
@@ -52,7 +53,8 @@ var meanings = []struct {
 	{sign{says: `tool_use_failed|malformed.(function|tool).call`}, badCall},
 	{sign{status: `402`}, noCredit},
 	{sign{says: `credit_balance_exhausted|billing_(hard_limit|not_active)|exceeded_current_quota_error`}, noCredit},
-	{sign{says: `insufficient_quota`, unless: `#token-limit|` + hasWait}, noCredit},
+	{sign{says: `insufficient.(quota|balance|credit|funds)|balance is too low`, unless: `#token-limit|` + hasWait},
+		noCredit},
 	{sign{says: safetyCode}, filtered},
 	{sign{status: `200|40[03]|422|451`, says: safetyWords}, filtered},
 	{sign{status: `40[13]`}, badKey},
@@ -184,7 +186,7 @@ func askedWait(header http.Header, fields string) time.Duration {
 	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
 		seconds = append(seconds, fmt.Sprint(max(time.Until(at).Seconds(), 0)))
 	}
-	if m := match(`retry.?(?:delay|after)(?:.?seconds)?=([\d.]+)s?\n`, fields); m != nil {
+	if m := match(`retry.?(?:delay|after)(?:.?seconds)?(?:=|: )([\d.]+)s?\n`, fields); m != nil {
 		seconds = append(seconds, m[1])
 	}
 	for _, text := range append(seconds, waitInWords(fields)) {
@@ -199,7 +201,8 @@ func askedWait(header http.Header, fields string) time.Duration {
 func waitInWords(fields string) string {
 	const span = `(\d+(?:\.\d+)?|an? |one ) ?(ms|milli(?:sec(?:ond)?)?s?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|` +
 		`h(?:(?:ou)?rs?)?|d(?:ays?)?)`
-	m := match(`(?:again|retry|wait|reset|available)\w*(?: \w+){0,4}?:? ~?((?:`+span+`(?:,? and |,? )?)+)\b`, fields)
+	const lead = `(?:again|retry|wait|reset|available)\w*(?:[ (,-]+\w+){0,4}?[: (~]+`
+	m := match(lead+`((?:`+span+`(?:,? and |,? )?)+)\b`, fields)
 	if m == nil {
 		return ""
 	}

@@ -16,6 +16,8 @@ func TestMeanings(t *testing.T) {
 	for want, errors := range map[string][]string{
 		runs.ContextOverflow: {
 			"400 Prompt too long",
+			"422 `inputs` must have less than 4096 tokens. Given: 5000",
+			"400 Cannot truncate prompt with n_keep (9000) >= n_ctx (4096)",
 			"400 Invalid 'messages': too many tokens",
 			"400 tokens in request more than max tokens allowed",
 			"400 invalid params, context window exceeds limit (2013)",
@@ -51,6 +53,7 @@ func TestMeanings(t *testing.T) {
 			"400 Input data may contain inappropriate content.",
 			"403 m requires moderation. Your input was flagged for violence",
 		},
+		noCredit.code: {"400 Your credit balance is too low", "429 Insufficient balance. Please recharge."},
 		serverError.code: {
 			"500 context deadline exceeded",
 			"504 the request took too long",
@@ -66,6 +69,8 @@ func TestMeanings(t *testing.T) {
 			`400 {"error":{"message":"no","metadata":{"raw":"{\"message\":\"no\",\"body\":\"rate limit\"}"}}}`,
 			"400 [{'msg': 'Field required', 'input': {'stream_options': 'rate_limit'}}]",
 			"400 Invalid content: " + prompt,
+			"400 Bad character after " + prompt[7:] + " in line 1",
+			`400 {"error":{"message":"Bad content","details":["` + prompt + `"]}}`,
 			"400 Invalid content near " + prompt[:26] + "...",
 			"400 The model's parser failed at 'the prompt too long?'",
 		},
@@ -88,6 +93,7 @@ func TestMeanings(t *testing.T) {
 func TestWaitsInWords(t *testing.T) {
 	for message, want := range map[string]string{
 		"please try again in 3.2s.":                  "3.2",
+		"try again later (in 10 min)":                "600",
 		"try again in 500ms":                         "0.5",
 		"try again in 1m30.5s. visit":                "90.5",
 		"please retry after 20 seconds":              "20",

@@ -20,7 +20,7 @@ const (
 	endedFiltered
 )
 
-// endings lists the stems of each meaning, and the first that fits decides.
+// endings lists the stems of each meaning, and the first that fits decides. ^ is a reason's start.
 // Finish reasons are an open set, so one with none of these stems is a good end.
 var endings = []struct {
 	ending
@@ -28,15 +28,17 @@ var endings = []struct {
 }{
 	{endedMalformed, []string{"malformed", "invalid", "unexpectedtool", "toomanytool"}},
 	{endedFiltered, []string{"filter", "safety", "prohibit", "block", "recitation", "spii", "sensitive", "guardrail",
-		"refus", "moderat", "policy", "censor", "violat", "toxic", "language"}},
+		"refus", "moderat", "policy", "censor", "violat", "toxic", "language", "flagged"}},
 	{endedInError, []string{"error", "fail", "abort", "cancel", "insufficient", "timeout", "timedout", "interrupt",
 		"overload", "ratelimit", "disconnect", "expired"}},
-	{endedAtLimit, []string{"length", "max", "limit", "truncat", "context", "repetition"}},
-	{endedEarly, []string{"incomplete", "inprogress", "queued", "partial", "pause", "other", "cutoff", "cutshort"}},
+	{endedAtLimit, []string{"length", "max", "limit", "truncat", "context", "repetition", "toolong", "exceed",
+		"budget"}},
+	{endedEarly, []string{"incomplete", "inprogress", "queued", "partial", "pause", "other", "^cut", "cutoff",
+		"unfinished"}},
 }
 
 func endingOf(reason string) ending {
-	letters := strings.ToLower(strings.Join(strings.FieldsFunc(reason, notLetter), ""))
+	letters := "^" + strings.ToLower(strings.Join(strings.FieldsFunc(reason, notLetter), ""))
 	for _, e := range endings {
 		if slices.ContainsFunc(e.stems, func(stem string) bool { return strings.Contains(letters, stem) }) {
 			return e.ending
@@ -64,7 +66,7 @@ func (d *draft) badEnding(text string) *failure {
 		return filtered.saying("the server's content filter stopped the reply: " + d.finish)
 	case strings.TrimSpace(d.refusal.String()) != "":
 		return filtered.saying("the model refused: " + d.refusal.String())
-	case d.ending == endedMalformed:
+	case d.ending == endedMalformed, d.finish == "function_call" && d.calls == nil:
 		return badCall.saying("the server could not read the model's reply: " + d.finish)
 	case d.ending == endedEarly || d.ending == endedInError:
 		return cutShort("its status is " + d.finish)

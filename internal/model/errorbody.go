@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -23,6 +24,7 @@ func ownFields(body []byte, sent []string) string {
 	own := regexp.MustCompile(`(?i)err|(message|msg|param|loc)$|detail|code|type|status|reason$|retry|` +
 		`^(metadata|raw|title|description|cause|response|base_resp)$`)
 	var fields strings.Builder
+	echoed, spoken := sharedRuns(string(body), sent), false
 	var add func(name, value string)
 	add = func(name, value string) {
 		// A gateway passes on its provider's body as a string.
@@ -31,7 +33,8 @@ func ownFields(body []byte, sent []string) string {
 			return
 		}
 		if fields.Len() < 4*maxField {
-			value = withoutEchoes(value[:min(len(value), maxField)], sent)
+			value = withoutRuns(withoutEchoes(value[:min(len(value), maxField)], sent, !spoken), echoed)
+			spoken = spoken || strings.Contains(value, " ")
 			fmt.Fprintf(&fields, "%s=%s\n", name, strings.Join(strings.Fields(value), " "))
 		}
 	}
@@ -73,14 +76,14 @@ func walk(dec *json.Decoder, name string, wanted *regexp.Regexp, visit func(name
 
 // withoutEchoes takes out of a message what it repeats of the texts sent: a
 // validator's dump of its input, a text from its start, or a part of one in
-// quotes. A message's opening words are always its own.
-func withoutEchoes(message string, sent []string) string {
+// quotes. The opening words of an error's first message are always its own.
+func withoutEchoes(message string, sent []string, first bool) string {
 	if dump := match(`(?s)(['"](input|messages)['"]: ?[\[{'"]|input_value=).*`, message); dump != nil {
 		message = strings.TrimSuffix(message, dump[0])
 	}
 	for _, text := range sent {
 		if head, ok := phrase(text); ok {
-			if at := strings.Index(message, head); at > 0 {
+			if at := strings.Index(message, head); at > 0 || at == 0 && !first {
 				message = message[:at] + message[at+sharedStart(message[at:], text):]
 			}
 		}
@@ -96,6 +99,54 @@ func withoutEchoes(message string, sent []string) string {
 		message = strings.Join(parts, quote)
 	}
 	return message
+}
+
+// runLength is how many words in a row two texts seldom share by chance.
+const runLength = 6
+
+type wordRun [runLength]string
+
+func notInWord(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+func eachRun(text string, visit func(wordRun)) {
+	var run wordRun
+	for word := range strings.FieldsFuncSeq(text, notInWord) {
+		copy(run[:], run[1:])
+		run[runLength-1] = word
+		visit(run)
+	}
+}
+
+// sharedRuns tells of each run of words in an error's body whether it was sent.
+func sharedRuns(body string, sent []string) map[wordRun]bool {
+	shared := map[wordRun]bool{}
+	eachRun(body, func(run wordRun) { shared[run] = false })
+	for _, text := range sent {
+		eachRun(text, func(run wordRun) {
+			if _, inBody := shared[run]; inBody && run[0] != "" {
+				shared[run] = true
+			}
+		})
+	}
+	return shared
+}
+
+// withoutRuns takes out of a message the runs that were sent. One that opens the
+// message stays for as long as it lasts, since people paste errors into prompts.
+func withoutRuns(message string, shared map[wordRun]bool) string {
+	text, opening := []byte(message), true
+	words := regexp.MustCompile(`[\pL\p{Nd}]+`).FindAllStringIndex(message, -1)
+	for ; len(words) >= runLength; words = words[1:] {
+		var run wordRun
+		for i := range run {
+			run[i] = message[words[i][0]:words[i][1]]
+		}
+		if opening = opening && shared[run]; shared[run] && !opening {
+			from, to := words[0][0], words[runLength-1][1]
+			copy(text[from:], strings.Repeat(" ", to-from))
+		}
+	}
+	return string(text)
 }
 
 // phrase returns the start of a text, if that is enough to know it by.

@@ -11,13 +11,17 @@ import (
 // A server that cannot parse its model's dialect leaves the call in the text.
 // Dialects are many, but each is tags around a name and its arguments, or bare JSON.
 const (
-	callTag = `(?i)<[^<>\s]{0,24}(tool|function|invoke|param|arg_|call|action|python_tag|\|(message|end|eo))[^<>\n]*>` +
+	tagWord = `(tool|function)(s|(call|use)[a-z]*)?|invoke|param[a-z]*|arg|calls?|action|python_tag|\|(message|end|eo.)`
+	callTag = `(?i)<([^<>\s]{0,24}[^<>\sa-z])?(` + tagWord + `)([^<>\na-z][^<>\n]*)?>|<function\W` +
 		`|\[/?[a-z_]*(tool_|args)[a-z_]*\]|` + "```tool_[a-z]+" + `|to=functions|functools|(?m:^action( input)?:)`
 	// beforeName is what stands before the tool's name among such tags.
-	beforeName = `(?i:[>\]\[]|name["']?\s*[=:]|(function|tool)["']?\s*[=:]|functions\.|call:|_api\.|print\(|` +
-		`tool_[a-z]+|action:)\s*["']?`
+	beforeName = `(?i:[>\]\[]|name["']?\s*[=:]|(function|tool)["']?\s*[=:]|functions\.|<function\W|call:|` +
+		`_api\.|print\(|tool_[a-z]+|action:)\s*["']?`
+	// closing is what may follow a call: the end of a code fence, and the model's own end of text.
+	closing = "(?i)(```)?" + `(\s*(<[^<>\s]{0,8}(im_end|end.?of|eo[st])[^<>\s]*>|</s>))*$`
 	// maxMarkup bounds the search, and is more than a model writes in one reply.
-	maxMarkup = 1 << 20
+	maxMarkup  = 1 << 20
+	maxClosing = 256
 )
 
 // markedUpCall returns the tool whose call the text ends in, or "".
@@ -26,13 +30,16 @@ func markedUpCall(text string, names []string) string {
 	if len(names) == 0 || !strings.ContainsAny(text, "<[{`") {
 		return ""
 	}
-	text = strings.TrimSpace(strings.TrimSuffix(text, "```"))
+	text = strings.TrimSpace(strings.TrimSuffix(text, match(closing, text[max(0, len(text)-maxClosing):])[0]))
 	var quoted []string
 	for _, name := range names {
 		quoted = append(quoted, regexp.QuoteMeta(name))
 	}
 	name := "(?P<name>" + strings.Join(quoted, "|") + ")"
-	if tags := regexp.MustCompile(callTag).FindAllStringIndex(text, -1); tags != nil {
+	inCode := regexp.MustCompile(`^</?[A-Z][a-z]+>`) // a type or a component, as in List<Action>
+	tags := slices.DeleteFunc(regexp.MustCompile(callTag).FindAllStringIndex(text, -1),
+		func(at []int) bool { return inCode.MatchString(text[at[0]:at[1]]) })
+	if len(tags) > 0 {
 		last := tags[len(tags)-1]
 		if tool := named(beforeName+name+`([^\w-]|$)`, text[tags[0][0]:]); tool != "" &&
 			onlyArguments(text[last[0]:last[1]], text[last[1]:]) {
@@ -42,8 +49,10 @@ func markedUpCall(text string, names []string) string {
 	if tool := named(`<`+name+`>\s*[<{]`, text); tool != "" && strings.HasSuffix(text, "</"+tool+">") {
 		return tool
 	}
-	if tool := named(`(?s)(^|\n)\[`+name+`\(.*\)\]$`, text); tool != "" {
-		return tool
+	for _, line := range []string{`\[([\w ]+: )?` + name + `\(.*\)\]`, `<` + name + `\s[^<>]*/>`} {
+		if tool := named(`(?s)(^|\n)`+line+`$`, text); tool != "" {
+			return tool
+		}
 	}
 	return callIn(trailingJSON(text), names)
 }
