@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,6 +40,7 @@ lines are clipped: --turn and --json have every text in full.`,
 			if turn != 0 {
 				return a.showTurn(id, turn, markdown)
 			}
+			debug.SetGCPercent(50) // the state is as large as the journal, and all of it stays
 			timeline, err := audit.Show(a.dir(), id, time.Now())
 			if err != nil {
 				return err
