@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"agent/runs"
 )
@@ -336,4 +337,28 @@ func TestEveryRunsFolderIsHidden(t *testing.T) {
 	}
 	r.is(r.run("list_files", `{}`), "diary/\ndiary/mon/\ndiary/mon/journal.jsonl\nsrc/\nsrc/a\nsub/\nsub/.agent/\n")
 	r.has(r.run("search_files", args("pattern", "PRIVATE")), Finished, "", "no match")
+}
+
+func TestALargeFolderIsHiddenOnceItHoldsOnlyRuns(t *testing.T) {
+	r := newRig(t, runs.Agent{})
+	for i := range largeFolder {
+		r.write(fmt.Sprintf("old/%d/notes", i), "x")
+	}
+	known := new(listings)
+	dir := r.path("old")
+	hidden := func() bool {
+		known.of(dir)
+		info, err := os.Stat(dir)
+		return err == nil && known.holdsOnlyRuns(dir, info)
+	}
+	if hidden() {
+		t.Error("a folder of notes is hidden")
+	}
+	for i := range largeFolder {
+		r.write(fmt.Sprintf("old/%d/journal.jsonl", i), `{"v":1,"time":"2027-01-01T09:00:00Z","start":{}}`+"\n")
+	}
+	known.large[dir].read = time.Time{}
+	if !hidden() {
+		t.Error("a folder of runs is not hidden")
+	}
 }

@@ -23,7 +23,8 @@ func (f *folder) hides(name string, info fs.FileInfo) bool {
 	if info == nil {
 		return false
 	}
-	return f.isHiddenFile(info) || info.IsDir() && (isRun(f.absolute(name)) || holdsOnlyRuns(f.absolute(name)))
+	path := f.absolute(name)
+	return f.isHiddenFile(info) || info.IsDir() && (isRun(path) || f.listings.holdsOnlyRuns(path, info))
 }
 
 func (f *folder) hidesName(name string) bool {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"io/fs"
 	"os"
 	"sync"
 	"syscall"
@@ -21,6 +22,8 @@ type listing struct {
 	// spellings has each name under its NFC form.
 	spellings map[string]string
 	hidden    []string
+	// onlyRuns is set for a large folder of runs.
+	onlyRuns bool
 
 	modified, read time.Time
 }
@@ -40,8 +43,7 @@ func (l *listings) of(dir string) *listing {
 	if err != nil || !info.IsDir() {
 		return new(listing)
 	}
-	known := l.large[dir]
-	if known != nil && known.modified.Equal(info.ModTime()) && time.Since(known.read) < listingLife {
+	if known := l.large[dir]; known.describes(info) {
 		return known
 	}
 	fresh := &listing{spellings: map[string]string{}, modified: info.ModTime(), read: time.Now()}
@@ -56,9 +58,26 @@ func (l *listings) of(dir string) *listing {
 		l.large = map[string]*listing{}
 	}
 	if delete(l.large, dir); len(fresh.spellings) >= largeFolder {
+		fresh.onlyRuns = holdsOnlyRuns(dir)
 		l.large[dir] = fresh
 	}
 	return fresh
+}
+
+func (known *listing) describes(folder fs.FileInfo) bool {
+	return known != nil && known.modified.Equal(folder.ModTime()) && time.Since(known.read) < listingLife
+}
+
+// holdsOnlyRuns spares a large folder the sample, for which the system reads hundreds of its names.
+func (l *listings) holdsOnlyRuns(dir string, info fs.FileInfo) bool {
+	l.mu.Lock()
+	known := l.large[dir]
+	current := known.describes(info)
+	l.mu.Unlock()
+	if current {
+		return known.onlyRuns
+	}
+	return holdsOnlyRuns(dir)
 }
 
 func namesIn(dir string) []string {
