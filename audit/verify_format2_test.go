@@ -146,8 +146,8 @@ func decision(verb, by, rest string) string {
 func confirm(by, rest string) string { return decision(runs.Confirm, by, rest) }
 func begin(id string) string         { return `"begin":{"id":"` + id + `"}` }
 func refused(id, code string) string { return fmt.Sprintf(`"result":{"id":%q,"code":%q}`, id, code) }
-func failed(id string) string {
-	return `"result":{"id":"` + id + `","code":"tool_failed","attempts":1}`
+func failed() string {
+	return `"result":{"id":"1.1","code":"tool_failed","attempts":1}`
 }
 func good(id, text string) string {
 	return fmt.Sprintf(`"result":{"id":%q,"text":%q,"attempts":1}`, id, text)
@@ -182,7 +182,7 @@ func (cases forgeries) check(t *testing.T) {
 
 func TestVerifyOrder(t *testing.T) {
 	two := []string{reply("pay", "pay"), pause("1.1", "1.2")}
-	afterFailure := []string{begin("1.1"), failed("1.1"), begin("1.2")}
+	afterFailure := []string{begin("1.1"), failed(), begin("1.2")}
 	run := func(start string, lines ...string) []string { return slices.Concat([]string{start}, two, lines) }
 	replayed := func(start string) []string {
 		old := strings.Replace(reply("pay", "pay"), `{"calls"`, `{"format1":true,"calls"`, 1)
@@ -191,7 +191,7 @@ func TestVerifyOrder(t *testing.T) {
 	approved := run(plain, confirm("dana", both))
 	forgeries{
 		"in order":         {with(approved, begin("1.1"), good("1.1", ""), begin("1.2")), ""},
-		"skipped":          {with(approved, begin("1.1"), failed("1.1"), refused("1.2", runs.Skipped)), ""},
+		"skipped":          {with(approved, begin("1.1"), failed(), refused("1.2", runs.Skipped)), ""},
 		"the second first": {with(approved, begin("1.2")), "out_of_order"},
 		"side by side":     {with(approved, begin("1.1"), begin("1.2")), "out_of_order"},
 		"after a failure":  {with(approved, afterFailure...), "out_of_order"},
@@ -203,7 +203,7 @@ func TestVerifyOrder(t *testing.T) {
 			"out_of_order"},
 		"left out by only": {run(plain,
 			confirm("dana", `,"approved":["1.2"],"results":[{"id":"1.1","code":"rejected"}]`), begin("1.2")), ""},
-		"after a failed read and an unknown tool": {[]string{plain, reply("get", "rm", "pay"), failed("1.1"),
+		"after a failed read and an unknown tool": {[]string{plain, reply("get", "rm", "pay"), failed(),
 			refused("1.2", runs.UnknownTool), pause("1.3"), confirm("dana", `,"approved":["1.3"]`), begin("1.3")}, ""},
 		"after a question": {[]string{plain, reply("ask_user", "pay"), good("1.1", "yes"), pause("1.2"),
 			confirm("dana", `,"approved":["1.2"],"keep_going":true`), begin("1.2")}, "out_of_order"},
@@ -255,7 +255,7 @@ func TestVerifyPlans(t *testing.T) {
 		"queued after a refusal": {[]string{planned, reply("pay", "pay"), refused("1.1", runs.NotSeen), queued("1.2", 1),
 			answer, pause("1.2"), confirm("dana", `,"approved":["1.2"]`), begin("1.2")}, "out_of_order"},
 		"steps of two turns": {[]string{planned, reply("pay"), queued("1.1", 1), reply("pay"), queued("2.1", 2), answer,
-			pause("1.1", "2.1"), confirm("dana", `,"approved":["1.1","2.1"]`), begin("1.1"), failed("1.1"), begin("2.1")},
+			pause("1.1", "2.1"), confirm("dana", `,"approved":["1.1","2.1"]`), begin("1.1"), failed(), begin("2.1")},
 			"out_of_order"},
 		"a dropped step": {[]string{planned, reply("pay"), queued("1.1", 1), decision(runs.Redirect, "carl", ""),
 			`"follow_up":"no"`, reply("pay"), queued("2.1", 2), answer, pause("2.1"),

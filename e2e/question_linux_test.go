@@ -30,9 +30,9 @@ func ledgerDesk(t *testing.T, scenario string) *desk {
 const twoAdds = `{"calls":[["add",{"n":1}],["add",{"n":2}]]}` + "\n" + `{"text":"Over."}`
 
 func TestTerminalShowsAChangeOnceAndSumsUp(t *testing.T) {
-	d := newDesk(t, `{"text":"My fix\u001b]0;x\u0007","calls":[["edit_file",{"path":"a.txt","old":"teh","new":"the"}],`+
+	d := newDesk(t, `{"text":"My fix\u001b]0;x\u0007","calls":[["edit_file",{"path":"a.txt","old":"thw","new":"the"}],`+
 		`["shell",{"command":"seq 11 17"}]]}`+"\n"+`{"text":"Over."}`)
-	d.write("a.txt", "teh cat\n")
+	d.write("a.txt", "thw cat\n")
 	d.start("ask", "go", "--tools", "+shell")
 	d.answer("y")
 	d.ends(0, `My fix\x1b]0;x\a`, "the model's own", "1 | +the cat\n", "  $ seq 11 17\n", "Approve?",
@@ -177,7 +177,7 @@ func TestTerminalFitsTwelveTyposInEightyLines(t *testing.T) {
 	files := map[string]string{}
 	var calls []scripted.Call
 	for i := range 12 {
-		name, typo := fmt.Sprintf("page%d.md", i%5), fmt.Sprintf("teh %d cats", i)
+		name, typo := fmt.Sprintf("page%d.md", i%5), fmt.Sprintf("thw %d cats", i)
 		files[name] += strings.Repeat(strings.Repeat("some words ", 7)+"\n", 40)
 		files[name] += strings.Repeat("a long line ", 5) + typo + strings.Repeat(" and more", 5) + "\n"
 		arguments, _ := json.Marshal(map[string]string{"path": name, "old": typo, "new": "the" + typo[3:]})
@@ -207,6 +207,6 @@ func TestTerminalFitsTwelveTyposInEightyLines(t *testing.T) {
 	d.press("y\r")
 	d.ends(0, "in short", "1.1,1.6,1.11 edit_file page0.md +3 -3", "nothing has run yet")
 	for name, text := range files {
-		d.holds(name, strings.ReplaceAll(text, "teh", "the"))
+		d.holds(name, strings.ReplaceAll(text, "thw", "the"))
 	}
 }

@@ -24,9 +24,9 @@ func newSandbox(t *testing.T) example {
 }
 
 // confined returns what the model is told of a command.
-func (e example) confined(tool, command string, flags ...string) string {
+func (e example) confined(tool, command string) string {
 	e.Helper()
-	_, result := e.call(tool, map[string]string{"command": command}, append(flags, "--auto-confirm", "shell")...)
+	_, result := e.call(tool, map[string]string{"command": command}, "--auto-confirm", "shell")
 	return result
 }
 

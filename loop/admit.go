@@ -29,7 +29,10 @@ func (r *Runner) admit(ctx context.Context, req Request) (v verdict, err error) 
 		return v, runs.Stopf(runs.Invalid, "not_done", "run %s is not done, so it takes no follow-up: its status is %s",
 			s.ID, s.Where().Status)
 	}
-	if in != nil && !(redirects && listens) {
+	if redirects && listens {
+		in = nil // the message interrupts nothing
+	}
+	if in != nil {
 		if in.Verb == runs.Confirm {
 			r.confirmed = s.Pause(in.Expect)
 		}

@@ -143,7 +143,9 @@ func repeats(p *runs.Pause, in *Intent) bool {
 	return true
 }
 
-func voidPause(d *runs.Decision) error { return refuse(d.Verb, "these calls can no longer be approved: %s", d.Reason) }
+func voidPause(d *runs.Decision) error {
+	return refuse(d.Verb, "these calls can no longer be approved: %s", d.Reason)
+}
 
 func rejectedByPolicy(reason string) error {
 	return refuse(policyRejected, "%s", withReason("the policy rejected the calls", reason))

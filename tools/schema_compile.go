@@ -222,7 +222,7 @@ func (s *Schema) compile() error {
 
 func compileError(err error) error {
 	if bad, ok := errors.AsType[*jsonschema.InvalidRegexError](err); ok {
-		return fmt.Errorf("a pattern is not a regular expression: %.300v", bad.Err)
+		return fmt.Errorf("a pattern is not a regular expression: %.300s", bad.Err.Error())
 	}
 	if unread, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return strayRef(unread.URL)

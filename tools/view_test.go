@@ -36,10 +36,10 @@ func (r *rig) after(writes []*runs.Call, c *runs.Call) Outcome {
 
 func TestTheFileToolsSeeUnmadeWrites(t *testing.T) {
 	r := newRig(t, runs.Agent{})
-	r.write("a", "teh cat\n", "z.log", "fresh\n")
+	r.write("a", "thw cat\n", "z.log", "fresh\n")
 	r.link("link", "new/b")
 	plan := []*runs.Call{
-		r.edit("1", "a", "teh", "the"), r.call("shell", args("command", "false")), r.put("2", "new/b", "fresh\n"),
+		r.edit("1", "a", "thw", "the"), r.call("shell", args("command", "false")), r.put("2", "new/b", "fresh\n"),
 		r.edit("3", "a", "absent", "x"), r.edit("4", "link", "fresh", "fresher"), r.put("5", ".gitignore", "*.log\n"),
 	}
 	var reads sync.WaitGroup
@@ -49,7 +49,7 @@ func TestTheFileToolsSeeUnmadeWrites(t *testing.T) {
 			r.is(r.after(plan, r.call("list_files", `{}`)), ".gitignore\na\nlink\nnew/\nnew/b\n")
 			r.is(r.after(plan, r.call("list_files", args("path", "new"))), "new/b\n")
 			r.is(r.after(plan[:3], r.call("read_file", args("path", "new/b"))), "fresh\n")
-			r.is(r.after(plan, r.call("search_files", args("pattern", "fresh|teh"))),
+			r.is(r.after(plan, r.call("search_files", args("pattern", "fresh|thw"))),
 				"link:1:fresher\nnew/b:1:fresher\n")
 		})
 	}
@@ -61,7 +61,7 @@ func TestTheFileToolsSeeUnmadeWrites(t *testing.T) {
 	r.has(r.after(plan, r.put("6", "new", "")), Finished, runs.Stale, "is a folder")
 	r.has(r.after(plan, r.put("6", "new/b/c", "")), Finished, runs.ToolFailed, "not a directory")
 	r.is(r.run("list_files", `{}`), "a\nz.log\n")
-	r.is(r.run("read_file", args("path", "a")), "teh cat\n")
+	r.is(r.run("read_file", args("path", "a")), "thw cat\n")
 }
 
 func TestTheViewIsKeptOnlyWhileItGrows(t *testing.T) {
