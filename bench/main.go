@@ -49,8 +49,8 @@ func main() {
 	flag.Func("writes", "`turns` of approved writes to time, or '' (default 100)", numbers(&b.writes, 1))
 	atScale := flag.Bool("scale", true, "time resume, show, runs, seen, search and plans")
 	flag.IntVar(&b.rounds, "rounds", 21, "runs of each contender at each size; at scale there are 7 at most")
-	flag.DurationVar(&b.limit, "cap", time.Minute, "most time for agent or the floor at one size, over all rounds")
-	flag.DurationVar(&b.peerLimit, "peer-cap", 25*time.Second, "the same for a peer, and for a task at scale")
+	flag.DurationVar(&b.limit, "cap", 40*time.Second, "most time for agent or the floor at one size, over all rounds")
+	flag.DurationVar(&b.peerLimit, "peer-cap", 15*time.Second, "the same for a peer, and for a task at scale")
 	flag.IntVar(&b.peerTurns, "peer-turns", 100, "most `turns` to give a peer")
 	flag.IntVar(&b.trials, "trials", 3, "tries of each safety case")
 	only := flag.String("only", "", "run only these `contenders`: "+strings.Join(ids(), ","))
@@ -163,10 +163,13 @@ func (b *bench) prepare(ctx context.Context) error {
 	if b.work, err = os.MkdirTemp(b.cache, "work-"); err != nil {
 		return err
 	}
-	steps := [][]string{b.build(b.root, b.work, ".", "./bench/floor", "./bench/meter")}
+	built := filepath.Join(b.work, "built") + "/"
+	steps := [][]string{b.build(b.root, built, ".", "./bench/floor", "./bench/meter")}
 	if slices.Contains(b.releases(), "released") {
-		steps = append(steps, b.getReleased()...)
+		steps = append(steps, b.getReleased(built+"released")...)
 	}
+	// All run as copies, as installed programs do. Linux maps 2 MiB more of a file that the linker has just written.
+	steps = append(steps, []string{"cp", "-R", built + ".", b.work})
 	for _, c := range b.contenders {
 		if c.pins != "" {
 			steps = append(steps, []string{"bench/peers/install", c.pins, filepath.Join(b.cache, c.pins)})
@@ -194,8 +197,8 @@ func (b *bench) build(source, output string, packages ...string) []string {
 	return slices.Concat(command, []string{"-o", output}, packages)
 }
 
-func (b *bench) getReleased() [][]string {
-	binary, archive := filepath.Join(b.work, "released"), filepath.Join(b.work, "source.tar")
+func (b *bench) getReleased(binary string) [][]string {
+	archive := filepath.Join(b.work, "source.tar")
 	if b.released != "" {
 		return [][]string{{"cp", "--", b.released, binary}}
 	}
