@@ -169,10 +169,10 @@ func judgeOpen(s *runs.State, p *runs.Pause, in *Intent, now time.Time) (verdict
 	if err := standsAlone(s, p, chosen); err != nil {
 		return refused, err
 	}
-	switch {
+	switch ballot := p.Ballot(chosen, in.KeepGoing); {
 	case s.Agent.Policy == nil || s.Settings.RecordedTools || in.ruled:
 		return decided, nil
-	case slices.Contains(p.Ballot(chosen, in.KeepGoing).Names(), in.By):
+	case slices.Contains(ballot.Names(), in.By) && !ballot.PassedOver():
 		return repeated, nil
 	}
 	return held, nil

@@ -66,6 +66,7 @@ func (r *Runner) hear(ctx context.Context, ballot runs.Ballot) (Intent, error) {
 	if r.Policy == nil {
 		return ruling, cannotRule()
 	}
+	r.previewed = nil // the world may change while a policy thinks
 	out := r.Policy(ctx, r.State, ballot)
 	if again(out) && rest(ctx, out) {
 		out = r.Policy(ctx, r.State, ballot)

@@ -127,7 +127,7 @@ func (r *Runner) revise(ctx context.Context, kept []*runs.Call, sites map[string
 		case out.Code != "":
 			return nil, needsDropped("call %s does not apply to %s without those left out", c.ID, c.Shown.File)
 		case out.Site != sites[c.ID]:
-			return nil, needsDropped("call %s would change another place in %s without those left out",
+			return nil, needsDropped("call %s would replace other text in %s without those left out",
 				c.ID, c.Shown.File)
 		case out.Text != c.Shown.Preview:
 			revised = append(revised, runs.Pending{ID: c.ID, Preview: out.Text, File: out.File, Guarded: out.Guarded})

@@ -66,7 +66,7 @@ type Runner struct {
 	request Request
 	model   Model
 	schemas map[string]*tools.Schema
-	// previewed is the pause whose previews ran last, with no read since.
+	// previewed is the pause whose previews ran last, with no read or policy since.
 	previewed *runs.Pause
 	// confirmed is the pause that the request confirms.
 	confirmed *runs.Pause

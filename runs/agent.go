@@ -31,6 +31,9 @@ type Agent struct {
 	// Roles share the run by handoff. The first begins.
 	Roles []Role `json:"agents,omitempty"`
 	Price *Price `json:"price,omitempty"`
+	// OtherPrograms are those of the file's tools and servers that this run leaves
+	// out. Another run may start them, so they are guarded as its own are.
+	OtherPrograms []string `json:"other_programs,omitempty"`
 }
 
 // Role is one of a file's several agents.

@@ -105,6 +105,8 @@ type Decision struct {
 	Signature string `json:"signature,omitempty"`
 
 	Time time.Time `json:"-"` // set by the fold
+	// heard is true of a held confirm once the policy has said to wait on it.
+	heard bool
 }
 
 // Edit replaces the arguments of a pending call.
@@ -147,6 +149,14 @@ func (p *Pause) LatestBallot() Ballot {
 	}
 	newest := p.Confirms[len(p.Confirms)-1]
 	return p.Ballot(newest.Held, newest.KeepGoing)
+}
+
+// PassedOver reports whether the policy owes the ballot a ruling, and a later
+// confirm of other calls has taken its place. It is then heard only if it is made again.
+func (b Ballot) PassedOver() bool {
+	latest := b.Pause.LatestBallot()
+	isLatest := slices.Equal(b.Calls, latest.Calls) && b.KeepGoing == latest.KeepGoing
+	return !isLatest && slices.ContainsFunc(b.Confirms, func(d *Decision) bool { return !d.heard })
 }
 
 // Names lists who confirmed, in order. It is never nil.

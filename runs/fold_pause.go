@@ -128,6 +128,9 @@ func (s *State) reopen(p *Pause, d *Decision) error {
 	for _, id := range p.IDs() {
 		s.Call(id).Approval = nil
 	}
+	for _, confirm := range p.LatestBallot().Confirms {
+		confirm.heard = true
+	}
 	p.Decision = nil
 	p.Ruling = d
 	return nil

@@ -37,8 +37,8 @@ type Outcome struct {
 	Code, Text string
 	// Wait is how long the tool asks to be left alone before another attempt.
 	Wait time.Duration
-	// File and Guarded are as in [runs.Pending]. Site stands for the text that an
-	// edit replaces, and is the same wherever other writes have moved that text.
+	// File and Guarded are as in [runs.Pending]. Site stands for the text that a
+	// write replaces, and is the same wherever other writes have moved that text.
 	File, Site string
 	Guarded    bool
 }

@@ -3,12 +3,15 @@ package tools
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"agent/runs"
 )
 
 // guardedFiles are those that say what the agent runs and who approves it. No
@@ -37,7 +40,11 @@ func (b *Box) guardedFiles() *guardedFiles {
 			}
 		}
 	}
-	for _, spec := range b.agent.Servers {
+	servers := slices.Collect(maps.Values(b.agent.Servers))
+	for _, program := range b.agent.OtherPrograms { // it may be a server's, with a variable in it
+		servers = append(servers, runs.Server{Command: program})
+	}
+	for _, spec := range servers {
 		if program := b.expandServer(spec, new(expansion)).Command; program != "" {
 			paths = append(paths, b.programPaths(program)...)
 		}

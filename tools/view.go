@@ -3,6 +3,7 @@ package tools
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -162,10 +163,11 @@ type splice struct {
 	offset int
 }
 
-// site says where the text that an edit replaces came from.
+// site says where the text that an edit replaces came from. A write of the
+// whole file replaces all of it, so its diff holds for that very text alone.
 func (c *change) site() string {
 	if c.matched == (span{}) {
-		return ""
+		return fmt.Sprintf("%q %t %x", c.name, c.before.exists, sha256.Sum256(readOnly(c.before.text)))
 	}
 	return fmt.Sprintf("%q %s %s", c.name, c.before.origin(c.matched.from), c.before.origin(c.matched.to-1))
 }

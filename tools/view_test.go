@@ -114,8 +114,13 @@ func TestSiteSaysWhereAnEditLands(t *testing.T) {
 			t.Errorf("%s: %+v and %+v", name, with, without)
 		}
 	}
-	if site := r.after(nil, r.put("1", "a", "x")).Site; site != "" {
-		t.Errorf("write_file has the site %s", site)
+	whole := r.put("2", "a", "x")
+	alone := r.after(nil, whole).Site
+	if r.after([]*runs.Call{r.put("1", "a", "y")}, whole).Site == alone {
+		t.Error("write_file has the same site over another text")
+	}
+	if r.after([]*runs.Call{r.put("1", "other", "y")}, whole).Site != alone {
+		t.Error("the site of write_file depends on another file")
 	}
 }
 

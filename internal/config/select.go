@@ -33,6 +33,8 @@ func (f *File) Select(names []string) error {
 		if wanted[t.Name] || previews[t.Name] {
 			t.Hidden = !wanted[t.Name]
 			chosen = append(chosen, t)
+		} else {
+			agent.OtherPrograms = append(agent.OtherPrograms, programsOf(t, agent.Servers[t.Server])...)
 		}
 	}
 	if len(chosen) > maxTools {
@@ -51,6 +53,16 @@ func (f *File) Select(names []string) error {
 		f.offerToRoles(name, adding)
 	}
 	return nil
+}
+
+// programsOf lists the programs that a call to t can start.
+func programsOf(t runs.Tool, server runs.Server) (programs []string) {
+	for _, argv := range [][]string{t.Command, t.Preview, {server.Command}} {
+		if len(argv) > 0 && argv[0] != "" {
+			programs = append(programs, argv[0])
+		}
+	}
+	return programs
 }
 
 // selection reads the value of --tools.

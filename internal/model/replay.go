@@ -42,7 +42,9 @@ func (r *Replay) Reply(ctx context.Context, s *runs.State, _ func(runs.Attempt) 
 	reply := *turn.Reply
 	reply.MS, reply.Miss = 0, ""
 	reply.Calls = slices.Clone(reply.Calls)
-	reply.Format1 = reply.Format1 || turn.Format == 1
+	// A turn of format 1 has a skipped call only if a later release decided it, by its own rules.
+	skipped := func(c *runs.Call) bool { return c.Result != nil && c.Result.Code == runs.Skipped }
+	reply.Format1 = reply.Format1 || turn.Format == 1 && !slices.ContainsFunc(turn.Calls, skipped)
 	if r.text != nil && reply.Text != "" {
 		r.text(reply.Text)
 	}

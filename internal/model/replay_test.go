@@ -34,6 +34,10 @@ func TestReplay(t *testing.T) {
 	recording.s.Last().Format = 1
 	reply, _ = replay.Reply(t.Context(), same.s, nil)
 	same.equal("a turn of format 1", reply.Format1, true)
+	ordered := upTo(t, agent, runs.Result{Code: runs.Skipped})
+	ordered.s.Last().Format = 1
+	reply, _ = NewReplay(ordered.s, nil).Reply(t.Context(), newRun(t, "", agent).s, nil)
+	same.equal("one that a later release decided", reply.Format1, false)
 
 	prompt := newRun(t, "", agent)
 	prompt.s.Messages[0].Text = "stop"

@@ -32,6 +32,12 @@ func (v *View) Forked(s, original *runs.State, from string, turn int) error {
 				audit.Clip(callLine(c.ID, c.Tool, c.Arguments), 200), status, reach)
 		}
 	}
+	for _, step := range s.Steps {
+		if step.StartedElsewhere && step.Result == nil && original.Call(step.ID).Begins == 0 {
+			fmt.Fprintf(os.Stderr, "step %d, the write %s, already ran in a run that %s comes from\n",
+				step.Step, audit.Clip(callLine(step.ID, step.Tool, step.Arguments), 200), from)
+		}
+	}
 	if v.JSON {
 		return PrintJSON(struct {
 			audit.Result
