@@ -37,7 +37,7 @@ func TestChangedWordsAreMarked(t *testing.T) {
 	p := screen()
 	p.colour = true
 	got := p.diff(parseDiff(patch.Diff("x", "feed thw cat\n", "feed the cat\n", false)))
-	for _, want := range []string{"\x1b[31;7mteh\x1b[0m\x1b[31m cat", "feed \x1b[0m\x1b[32;7mthe\x1b[0m"} {
+	for _, want := range []string{"\x1b[31;7mthw\x1b[0m\x1b[31m cat", "feed \x1b[0m\x1b[32;7mthe\x1b[0m"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
 		}
