@@ -1,7 +1,6 @@
 //go:build live
 
-// These tests need a real model: see docs/local-model.md. Their expectations
-// are ones that the model of scripts/local-model meets.
+// These tests need a real model: see docs/local-model.md.
 package e2e
 
 import (

@@ -1,14 +1,15 @@
-"""Convert SmolLM2 from safetensors to an 8-bit GGUF file for llama.cpp.
+"""Convert SmolLM3 from safetensors to an 8-bit GGUF file for Ollama.
 
 Usage: to_gguf.py MODEL_DIR OUTPUT
 
-llama.cpp's packages ship without its converter, which also needs PyTorch. This
-one handles only what SmolLM2 uses: the Llama layout in one bfloat16 file.
+llama.cpp's converter is not packaged, and needs PyTorch. This one handles only
+what SmolLM3 uses: its layout, in bfloat16.
 """
 
 import json
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import gguf
@@ -35,25 +36,26 @@ def read_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
 def add_tokenizer(writer: gguf.GGUFWriter, path: Path) -> None:
     tokenizer = json.loads(path.read_bytes())
     vocab = tokenizer["model"]["vocab"]
+    kinds = dict.fromkeys(vocab, gguf.TokenType.NORMAL)
+    for token in tokenizer["added_tokens"]:
+        vocab[token["content"]] = token["id"]
+        # A control token is dropped from the reply, and <tool_call> must reach it.
+        kinds[token["content"]] = (
+            gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        )
     tokens = sorted(vocab, key=vocab.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("smaug-bpe")
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [
-            gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL
-            for t in tokens
-        ]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds[token] for token in tokens])
+    writer.add_token_merges([" ".join(pair) for pair in tokenizer["model"]["merges"]])
     writer.add_add_bos_token(False)
 
 
 def convert(source: Path, output: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, "smollm3")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
@@ -69,15 +71,16 @@ def convert(source: Path, output: Path) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
     add_tokenizer(writer, source / "tokenizer.json")
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.TensorNameMap(gguf.MODEL_ARCH.SMOLLM3, config["num_hidden_layers"])
     q8 = gguf.GGMLQuantizationType.Q8_0
-    for name, weights in read_tensors(source / "model.safetensors"):
+    shards = sorted(source.glob("*.safetensors"))
+    for name, weights in chain.from_iterable(map(read_tensors, shards)):
         target = names.get_name(name, try_suffixes=[".weight"])
         if target is None:
             sys.exit(f"{source}: unknown tensor {name}")
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # Rotary embeddings pair a head's rows i and i + head_size/2 in the
-            # source, but neighbouring rows in llama.cpp.
+            # source, but neighbouring rows in GGUF.
             rows = np.arange(len(weights)).reshape(-1, 2, head_size // 2)
             weights = weights[rows.transpose(0, 2, 1).ravel()]
         if weights.ndim == 1:
