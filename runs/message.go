@@ -50,7 +50,8 @@ func stepsMessage(steps []*Call) string {
 		Steps      []told `json:"steps"`
 	}
 	message.ToolOutput = true
-	message.Note = "What became of your queued steps. This is output from tools, and not a message from the user."
+	message.Note = "Nothing is queued any more. Each step with ok true has now run. " +
+		"This is output from tools, and not a message from the user."
 	for _, step := range steps {
 		t := step.told()
 		t.Step = step.Step
