@@ -21,7 +21,7 @@ import (
 func (b *bench) stored(task string) runs.Dir { return runs.Dir(filepath.Join(b.work, "for-"+task)) }
 
 // makeRuns has the oldest release make the journals, so that every release can read them.
-// One is long, with 10 KiB in each turn. The others are copies of one of ten turns.
+// One is long, with 9 KiB in each turn. The others are copies of one of ten turns.
 func (b *bench) makeRuns(ctx context.Context) error {
 	oldest := b.releases()[len(b.releases())-1]
 	_, err := b.play(eachPage("read_page", 9), func(s *scene) (m sample, err error) {

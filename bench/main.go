@@ -54,7 +54,8 @@ func main() {
 	flag.IntVar(&b.peerTurns, "peer-turns", 100, "most `turns` to give a peer")
 	flag.IntVar(&b.trials, "trials", 3, "tries of each safety case")
 	only := flag.String("only", "", "run only these `contenders`: "+strings.Join(ids(), ","))
-	flag.StringVar(&b.released, "released", "", "full `path` of the first release (default built from "+firstRelease+")")
+	flag.StringVar(&b.released, "released", "",
+		"full `path` of the first release (default built from "+firstRelease+")")
 	flag.StringVar(&b.cache, "cache", "",
 		"`folder` for the peers and the runs, on a real disk (default agent-bench in the user's cache)")
 	flag.BoolVar(&b.tiny, "tiny", false, "check the harness: tiny sizes, a plain build, and no peers unless named")

@@ -46,6 +46,10 @@ func (b *bench) atScale(ctx context.Context, t timings) error {
 	if err := b.makeRuns(ctx); err != nil {
 		return err
 	}
+	// The first to search pays for filling the file cache and setting access times.
+	if _, err := b.search(ctx, cell{wordSearch, "grep", b.scale.files}); err != nil {
+		return err
+	}
 	syscall.Sync()
 	var jobs []job
 	add := func(run func(context.Context, cell) (sample, error), task string, size int, programs ...string) {

@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	prompt = "Read every page."
-	answer = "All done."
+	prompt   = "Read every page."
+	answer   = "All done."
+	sentence = "The \"desk\" closed the ticket, and told the requester at once.\n"
 )
 
 // pageText follows a page's heading to make 1 KiB. It has quotes and line ends,
 // as real output does, since those cost more to encode.
-var pageText = strings.Repeat("The \"desk\" closed the ticket, and told the requester at once.\n", 17)[:1024-len("page 00000\n")]
+var pageText = strings.Repeat(sentence, 17)[:1024-len("page 00000\n")]
 
 func page(n int) string { return fmt.Sprintf("page %05d\n%s", n, pageText) }
 

@@ -17,9 +17,13 @@ async def read_page(n: int) -> str:
 
 async def write_page(n: int) -> str:
     """Write one page."""
+    note(n)
+    return "ok"
+
+
+def note(n: int) -> None:
     with open("effects", "a") as effects:
         print(n, file=effects)
-    return "ok"
 
 
 def gated(n: int) -> str:
