@@ -92,12 +92,12 @@ func TestReadsRunEightAtATimeAndAnswerInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		st := newStage(t, strings.Repeat("get ", 20))
 		var running atomic.Int32
-		release, ended := make(chan bool), make(chan bool)
+		release, releaseFirst, ended := make(chan bool), make(chan bool), make(chan bool)
 		st.run = func(c *runs.Call) tools.Outcome {
 			running.Add(1)
 			defer running.Add(-1)
 			if <-release; c.ID == "1.1" {
-				time.Sleep(time.Second) // so that it ends last
+				<-releaseFirst // so that it ends last
 			}
 			return tools.Outcome{Text: c.ID}
 		}
@@ -112,6 +112,7 @@ func TestReadsRunEightAtATimeAndAnswerInOrder(t *testing.T) {
 		if synctest.Wait(); count(st.lines, `"result"`) != 19 {
 			t.Errorf("one slow read holds up the others:\n%s", st.lines)
 		}
+		close(releaseFirst)
 		<-ended
 		for i, m := range st.state.Messages[2:22] {
 			if m.Text != fmt.Sprint("1.", i+1) {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -123,6 +124,7 @@ func TestAFloodFromAServerTakesBoundedMemory(t *testing.T) {
 		return int(stats.HeapAlloc + stats.StackInuse)
 	}
 	r, before := resumed(served(t, shellServer(flood))), inUse()
+	r.agent.Tool("get").Timeout = runs.Duration(10 * time.Minute) // the race detector makes the flood slow
 	r.is(r.run("get", `{}`), "done")
 	if grown := inUse() - before; grown > 4<<20 {
 		t.Errorf("40 MB of messages left %d bytes in use", grown)

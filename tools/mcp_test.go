@@ -266,7 +266,7 @@ func TestAServerThatDoesNotReadStillTimesOut(t *testing.T) {
 	t.Parallel()
 	r := resumed(onStdio(t))
 	r.agent.Servers["s"].Env["SCRIPTED_SERVER"] = "deaf"
-	r.agent.Tool("put").Timeout = runs.Duration(100 * time.Millisecond)
+	r.agent.Tool("put").Timeout = runs.Duration(3 * time.Second) // time to encode the call, on a slow machine
 	r.has(r.run("put", args("text", strings.Repeat("x", 1<<20))), Lost, runs.Timeout)
 	r.ended()
 }
