@@ -71,8 +71,9 @@ type Reference struct {
 
 func (r Reference) String() string { return fmt.Sprintf("{{step%d.%s}}", r.Step, r.Key) }
 
-// referenceForm is lenient, so that a near miss is refused and never sent as text.
-var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}\}`)
+// referenceForm is lenient, so that a near miss is resolved or refused, and never
+// sent as text. Small models drop the last brace.
+var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}\}?`)
 
 func parseReference(text string) Reference {
 	parts := referenceForm.FindStringSubmatch(text)
