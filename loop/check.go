@@ -89,7 +89,7 @@ func unseen(s *runs.State, c *runs.Call, references []runs.Reference) *runs.Resu
 			return reference.Argument == name && s.Steps[reference.Step-1].Tool+"."+reference.Key == rules[name]
 		})
 		if arguments[name] != nil && !promised && !s.Seen(rules[name], arguments[name]) {
-			text := notSeen(name, rules[name], promises(s, rules[name]))
+			text := notSeen(c.Tool, name, rules[name], promises(s, rules[name]))
 			return &runs.Result{ID: c.ID, Code: runs.NotSeen, Text: text}
 		}
 	}

@@ -30,13 +30,15 @@ func queuedResult(step int, tool *runs.Tool) string {
 	return string(text)
 }
 
-// notSeen refuses a made-up value. The references are those that would do.
-func notSeen(argument, source string, references []string) string {
-	text := fmt.Sprintf("%s must be a value that an earlier result gave as %s", argument, source)
+// notSeen refuses a made-up value. The references are those that would do. With
+// any there is no reason given: a small model explains a reason to the user, and
+// does not call again.
+func notSeen(tool, argument, source string, references []string) string {
 	if len(references) == 0 {
-		return text + "; look it up first"
+		return fmt.Sprintf("%s must be a value that an earlier result gave as %s; look it up first", argument, source)
 	}
-	return text + "; for the value of a queued step, call again with exactly " + strings.Join(references, " or ")
+	return fmt.Sprintf(`%s is wrong. Call %s again now, with %q: "%s"`,
+		argument, tool, argument, strings.Join(references, `" or "`))
 }
 
 // correction spells the schema out, for servers that ignore it in the request.

@@ -53,13 +53,13 @@ var builtins = map[string]builtin{
 		read:       searchFiles,
 	},
 	"write_file": {
-		description: "Create a text file, or replace all of its content. To change part of a file, use edit_file.",
+		description: "Create a new text file. It erases a file that exists, so to change or fix one, use edit_file.",
 		properties:  pathProperty + `,"content":{"type":"string"}`,
 		required:    `"path","content"`,
 		rewrite:     replaceAll,
 	},
 	"edit_file": {
-		description: "Replace the text old with new in a file. " +
+		description: "Change or fix a file: replace the text old with new. " +
 			"Copy old exactly from the file; it must occur only once.",
 		properties: pathProperty + `,"old":{"type":"string","minLength":1},"new":{"type":"string"}`,
 		required:   `"path","old","new"`,
