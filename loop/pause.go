@@ -21,9 +21,11 @@ func (r *Runner) queue(ctx context.Context, c *runs.Call) error {
 		return err
 	}
 	tool, step := s.Agent.Tool(c.Tool), len(s.Steps)+1
-	if n := len(s.Queue); n > 0 && tool.Kind() != runs.BuiltinTool && sameCall(s.Queue[n-1], c) {
+	switch n := len(s.Queue); {
+	case refusal != nil:
+	case n > 0 && tool.Kind() != runs.BuiltinTool && sameCall(s.Queue[n-1], c):
 		step--
-	} else if n == maxSteps && refusal == nil {
+	case n == maxSteps:
 		refusal = invalid(c, "a plan holds %d steps at most; end your turn with an answer, so that they can run", n)
 	}
 	queued := &runs.Result{ID: c.ID, Code: runs.Queued, Step: step, Text: queuedResult(step, tool)}
@@ -31,7 +33,7 @@ func (r *Runner) queue(ctx context.Context, c *runs.Call) error {
 }
 
 func sameCall(a, b *runs.Call) bool {
-	return a.Tool == b.Tool && runs.SameJSON(a.Arguments, b.Arguments)
+	return a.Tool == b.Tool && runs.SameJSON(runs.Respelled(a.Arguments), runs.Respelled(b.Arguments))
 }
 
 // skipped lists the turn's skipped writes, on which a later one may rightly count.

@@ -100,6 +100,15 @@ func References(arguments json.RawMessage) (found []Reference) {
 	return found
 }
 
+// Respelled returns valid arguments with each reference as Reference.String spells it.
+func Respelled(arguments json.RawMessage) json.RawMessage {
+	return replaceTexts(arguments, func(text string) []byte {
+		return encode(referenceForm.ReplaceAllStringFunc(text, func(match string) string {
+			return parseReference(match).String()
+		}))
+	})
+}
+
 // Resolve returns c's arguments with the values of its references. One that is
 // a whole text keeps its JSON type, and one inside a text is spelled out.
 func (s *State) Resolve(c *Call) (json.RawMessage, error) {
