@@ -15,6 +15,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 MAX_TURNS = 8
+MODEL_FAULTS = ("bad_tool_call", "empty_reply", "truncated")
 
 Object = dict[str, Any]
 
@@ -23,8 +24,10 @@ def agent(folder: Path, *args: str) -> Object:
     command = ["agent", *args, "--json", "--no-input", "--runs-dir", ".agent/runs"]
     process = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     result: Object = json.loads(process.stdout)
+    if result.get("error", {}).get("code") in MODEL_FAULTS:
+        result["status"] = result["error"]["code"]
     # A server that is down must not be scored as a model that is wrong.
-    if result["status"] not in ("done", "waiting", "limit"):
+    elif result["status"] not in ("done", "waiting", "limit"):
         sys.exit(f"{folder}: {result['status']}: {process.stderr.decode()}")
     return result
 
