@@ -15,7 +15,7 @@ import (
 // This file works a step's references out again. The fold rewrites JSON text;
 // this goes by decoded values, so that the two share no fault.
 
-var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}\}?`)
+var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}(?:\}|$)`)
 
 // resolve returns the arguments that c must run with.
 func (b *books) resolve(c *account) (arguments []byte, err error) {

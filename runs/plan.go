@@ -69,11 +69,17 @@ type Reference struct {
 	Key      string
 }
 
-func (r Reference) String() string { return fmt.Sprintf("{{step%d.%s}}", r.Step, r.Key) }
+func (r Reference) String() string {
+	if r.Key == "" {
+		return fmt.Sprintf("{{step%d}}", r.Step)
+	}
+	return fmt.Sprintf("{{step%d.%s}}", r.Step, r.Key)
+}
 
-// referenceForm is lenient, so that a near miss is resolved or refused, and never
-// sent as text. Small models drop the last brace.
-var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}\}?`)
+// referenceForm is lenient, so that a common slip is resolved or refused, and not
+// sent as text. Small models drop the last brace before a closing quote. Anywhere
+// else, one brace is too likely to be the text's own.
+var referenceForm = regexp.MustCompile(`\{\{\s*step(\d+)(?:\.([^{}]*?))?\s*\}(?:\}|$)`)
 
 func parseReference(text string) Reference {
 	parts := referenceForm.FindStringSubmatch(text)

@@ -27,6 +27,8 @@ func TestResolve(t *testing.T) {
 		`{"a":[{"b":"<{{step1.id}}> {{ step1.n }}"}]}`: `{"a":[{"b":"<a\"b> 12345678901234567890"}]}`,
 		`{"a":"{{step1.list}}","b":"{{step1.list}}."}`: `{"a":[1,2],"b":"[1,2]."}`,
 		`{"a":"{{step1.n}","b":"{n: {{step1.n}}}"}`:    `{"a":12345678901234567890,"b":"{n: 12345678901234567890}"}`,
+		`{"a":"{{step1}, {step2}}"}`:                   `{"a":"{{step1}, {step2}}"}`,
+		`{"a":"{{step1}}"}`:                            "{{step1}} has no value",
 		`{"a":"\u007b{step1.again}}"}`:                 `{"a":"{{step1.id}}"}`,
 		`{"{{step1.id}}":"{{name}}"}`:                  `{"{{step1.id}}":"{{name}}"}`,
 		`{"a":"{{step1.none}}"}`:                       "returned no none",

@@ -39,6 +39,9 @@ func headerVariables(agent *runs.Agent) []string {
 var braces = strings.NewReplacer("%7B%7B", "{{", "%7D%7D", "}}")
 
 func (e endpoint) check(c *runs.Call) ([]string, error) {
+	if len(c.Excused) > 0 {
+		c = c.With(runs.Respelled(c.Arguments))
+	}
 	arguments, err := placeArguments(e.tool.HTTP, c)
 	if err != nil {
 		return nil, err

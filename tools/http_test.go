@@ -327,9 +327,9 @@ func TestAReadAsAPreview(t *testing.T) {
 func TestAReferenceIsShownAndExcused(t *testing.T) {
 	s := newShop(t, echoTarget)
 	s.agent.Tool("refund").PreviewRead = "get"
-	c := s.call("refund", `{"id":"a/{{step1.id}}"}`)
+	c := s.call("refund", `{"id":"a/{{ step1.id }}/{{step1.id}"}`)
 	c.Excused = []string{"id"}
-	if shown, refusal := s.box.Check(c); refusal != nil || shown[1] != "${SHOP}/orders/a%2F{{step1.id}}/refunds" {
+	if shown, refusal := s.box.Check(c); refusal != nil || shown[1] != "${SHOP}/orders/a%2F{{step1.id}}%2F{{step1.id}}/refunds" {
 		t.Errorf("got %q and %+v", shown, refusal)
 	}
 	r := newRig(t, runs.Agent{Tools: []runs.Tool{{
