@@ -30,15 +30,15 @@ func queuedResult(step int, tool *runs.Tool) string {
 	return string(text)
 }
 
-// notSeen refuses a made-up value. The references are those that would do. With
-// any there is no reason given: a small model explains a reason to the user, and
-// does not call again.
+// notSeen refuses a made-up value. The references are those that would do. The
+// order to call again comes early, or a small model explains and makes no call.
 func notSeen(tool, argument, source string, references []string) string {
 	if len(references) == 0 {
 		return fmt.Sprintf("%s must be a value that an earlier result gave as %s; look it up first", argument, source)
 	}
-	return fmt.Sprintf(`%s is wrong. Call %s again now, with %q: "%s"`,
-		argument, tool, argument, strings.Join(references, `" or "`))
+	queued, _, _ := strings.Cut(source, ".")
+	return fmt.Sprintf(`%s is wrong. Call %s again now, with %q: "%s" if you mean the queued %s`,
+		argument, tool, argument, strings.Join(references, `" or "`), queued)
 }
 
 // correction spells the schema out, for servers that ignore it in the request.
